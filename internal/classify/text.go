@@ -60,3 +60,25 @@ func isUnspaced(r rune) bool {
 		unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul,
 		unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
 }
+
+// clip keeps the two ends of a long text, where people put what they are asking for.
+func clip(text string) string {
+	const end = 2048
+	if len(text) <= 2*end {
+		return text
+	}
+	return text[:end] + " " + text[len(text)-end:] // fold drops a rune that is cut in two
+}
+
+// canonical is the same for texts that differ only in case, width, accents and punctuation.
+func canonical(text string, tokens []token) string {
+	if len(tokens) == 0 {
+		return strings.TrimSpace(fold(text)) // "?" can be a trigger
+	}
+	var b strings.Builder
+	for _, t := range tokens {
+		b.WriteString(t.text)
+		b.WriteByte(' ')
+	}
+	return b.String()
+}

@@ -1,0 +1,109 @@
+package classify
+
+import (
+	"math"
+	"slices"
+)
+
+// Candidate is a class, by its position in the argument of Train.
+type Candidate struct {
+	Index int
+	Name  string
+	// Probability is calibrated. What the classes leave of 1 is the chance that none is right.
+	Probability float64
+}
+
+// Ranking is the answer for one text.
+type Ranking struct {
+	// Candidates are best first, and never empty when there is a class. A class that refuses the
+	// text through a not-trigger is left out, unless all do: then one is listed, with probability 0.
+	Candidates []Candidate
+	// Sure means that no model need be asked.
+	Sure bool
+	// Foreign means that the text shares next to nothing with any class that would take it.
+	// A ranking is never both Sure and Foreign.
+	Foreign bool
+}
+
+const (
+	// A text with no word of any class's topic, such as "who are you", needs this score to belong.
+	wordlessScore = 0.55
+	// Below this score, the words that a text shares are taken for chance.
+	chanceScore = 0.03
+)
+
+// Rank returns the k likeliest classes, and at least one. The vector is an embedding of the text,
+// and is ignored when it is nil or unlike those of the classes. Of a text over 4 KiB, only the two
+// ends are read.
+func (m *Model) Rank(text string, vector []float32, k int) Ranking {
+	if len(m.names) == 0 {
+		return Ranking{Foreign: true}
+	}
+	text = clip(text)
+	tokens := tokenize(text)
+	query := m.encode(tokens)
+	owners, refusers := m.rules.apply(canonical(text, tokens), query)
+
+	scores, cal := make([]float32, len(m.names)), m.lexical
+	query.multiply(m.linear.weights, scores)
+	onTopic := m.onTopic(tokens)
+	if semantic := m.embeddings.score(unit(vector), scores); semantic != nil {
+		cal = m.blended
+		onTopic = onTopic || cal.share > 0 && slices.Max(semantic) >= 0.75*typicalScore
+		scores = blend(scores, semantic, cal.share)
+	}
+	never := float32(math.Inf(-1))
+	for _, class := range refusers {
+		scores[class] = never
+	}
+	// So far ahead that the owners of a trigger share all the probability.
+	lead := max(slices.Max(scores), 1) + 2
+	for _, class := range owners {
+		scores[class] = lead
+	}
+
+	best := top(scores, min(max(k, 1), len(scores)), never)
+	if len(best) == 0 {
+		return Ranking{Candidates: []Candidate{{Name: m.names[0]}}, Foreign: true}
+	}
+	r := Ranking{Candidates: make([]Candidate, len(best))}
+	total := cal.total(scores)
+	for i, class := range best {
+		r.Candidates[i] = Candidate{class, m.names[class], cal.odds(scores[class]) / total}
+	}
+	r.Foreign = scores[best[0]] < chanceScore || !onTopic && scores[best[0]] < wordlessScore
+	r.Sure = !r.Foreign && r.Candidates[0].Probability >= sureProbability
+	return r
+}
+
+func (m *Model) encode(tokens []token) sparse {
+	features := extract(tokens)
+	known, unknown := make(sparse, 0, len(features)), float32(0)
+	for _, f := range features {
+		if id, ok := m.ids[f.hash]; ok {
+			known = append(known, entry{id, f.weight})
+		} else {
+			unknown += f.weight * f.weight
+		}
+	}
+	return m.linear.rarity.weigh(known, unknown)
+}
+
+// onTopic reports whether the classes know a word of the text, glue aside. One character of an
+// unspaced script is too easily shared by chance: it takes two, or a third of the text.
+func (m *Model) onTopic(tokens []token) bool {
+	var known, all int
+	for _, t := range tokens {
+		if t.isGlue() {
+			continue
+		}
+		all++
+		if m.topics[t.stem()] {
+			if !t.unspaced {
+				return true
+			}
+			known++
+		}
+	}
+	return known >= 2 || known == 1 && all <= 3
+}
