@@ -1,9 +1,18 @@
 package classify
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 const (
-	sureProbability = 0.9
+	// The odds that Sure asks for: see sureFrom.
+	caution     = 17
+	minSureOdds = 1.5
+	maxSureOdds = 200
+)
+
+const (
 	// strayShare is the assumed number of out-of-scope texts for each one in scope.
 	strayShare = 0.1
 
@@ -21,6 +30,7 @@ type calibration struct {
 	sharpness float64
 	none      float64 // the score of "none of these"
 	share     float32 // of the embeddings in the score
+	sureFrom  float64 // the probability from which no model need be asked
 }
 
 func (c calibration) odds(score float32) float64 { return math.Exp(c.sharpness * float64(score)) }
@@ -34,7 +44,7 @@ func (c calibration) total(scores []float32) float64 {
 }
 
 // calibrateBlend also chooses how much the embeddings count.
-func calibrateBlend(trials []trial) calibration {
+func calibrateBlend(trials []trial, classes int) calibration {
 	var embedded []trial
 	for _, t := range trials {
 		if t.semantic != nil {
@@ -44,7 +54,7 @@ func calibrateBlend(trials []trial) calibration {
 	var best calibration
 	lowest := math.Inf(1)
 	for _, share := range []float32{0, 0.25, 0.5, 0.75} {
-		c, loss := calibrate(embedded, share)
+		c, loss := calibrate(embedded, classes, share)
 		if loss += penalty(float64(share)-usualShare, shareSpread); loss < lowest {
 			best, lowest = c, loss
 		}
@@ -54,7 +64,7 @@ func calibrateBlend(trials []trial) calibration {
 
 // calibrate finds the likeliest calibration on a grid, and its negative log posterior. Each trial
 // counts twice: as it is, and without its own class, as a stand-in for an out-of-scope text.
-func calibrate(trials []trial, share float32) (best calibration, lowest float64) {
+func calibrate(trials []trial, classes int, share float32) (best calibration, lowest float64) {
 	scores := make([][]float32, len(trials))
 	for i, t := range trials {
 		scores[i] = blend(t.lexical, t.semantic, share)
@@ -83,7 +93,23 @@ func calibrate(trials []trial, share float32) (best calibration, lowest float64)
 			}
 		}
 	}
+	best.sureFrom = sureFrom(trials, scores, classes)
 	return best, lowest
+}
+
+// sureFrom sets the bar for being sure. Triggers are tidier than what users type, so confident
+// mistakes are commoner than trials show, and the more so the more classes there are for a stray
+// text to resemble and the more they overlap. The odds asked for grow with both.
+func sureFrom(trials []trial, scores [][]float32, classes int) float64 {
+	misses := 1.0 // in five imagined trials, so that having none is not taken for having no misses
+	for i, t := range trials {
+		if scores[i][t.class] < slices.Max(scores[i]) {
+			misses++
+		}
+	}
+	odds := caution * misses / float64(len(trials)+5) * math.Sqrt(float64(classes))
+	odds = min(max(odds, minSureOdds), maxSureOdds)
+	return odds / (1 + odds)
 }
 
 func penalty(distance, spread float64) float64 { return distance * distance / (2 * spread * spread) }

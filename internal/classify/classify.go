@@ -14,7 +14,7 @@ type Class struct {
 type Model struct {
 	names      []string
 	ids        map[uint64]int32
-	topics     map[uint64]bool
+	topics     topics
 	linear     linear
 	embeddings embeddings
 	rules      rules
@@ -39,7 +39,7 @@ func Train(classes []Class) *Model {
 		m.centroids = append(m.centroids, t.centroid(i))
 	}
 	trials := holdOut(c)
-	m.lexical, _ = calibrate(trials, 0)
-	m.blended = calibrateBlend(trials)
+	m.lexical, _ = calibrate(trials, c.classes, 0)
+	m.blended = calibrateBlend(trials, c.classes)
 	return m
 }

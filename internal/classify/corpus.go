@@ -28,13 +28,13 @@ type corpus struct {
 	classes  int
 	examples []example // in order of class
 	ids      map[uint64]int32
-	topics   map[uint64]bool // the stems of what the classes are about
+	topics   topics
 }
 
 var sentenceEnd = regexp.MustCompile(`[.!?;:]\s+|[。！？；：\n]`)
 
 func newCorpus(classes []Class) *corpus {
-	c := &corpus{classes: len(classes), ids: map[uint64]int32{}, topics: map[uint64]bool{}}
+	c := &corpus{classes: len(classes), ids: map[uint64]int32{}, topics: topics{}}
 	size := embeddingSize(classes)
 	for i, class := range classes {
 		vectors := alignVectors(class, size)
@@ -75,10 +75,8 @@ func (c *corpus) add(class int, r role, text string, embedding []float32) {
 		}
 		e.features[i] = entry{id, f.weight}
 	}
-	for _, t := range tokens {
-		if r != notTrigger && !t.isGlue() {
-			c.topics[t.stem()] = true
-		}
+	if r != notTrigger {
+		c.topics.add(tokens)
 	}
 	c.examples = append(c.examples, e)
 }

@@ -17,6 +17,7 @@ const (
 	edgeWeight     = 0.5 // the first and the last token
 	glueFactor     = 0.8
 	glueGramFactor = 0.45
+	gluePairFactor = 0.6
 )
 
 const (
@@ -48,19 +49,26 @@ func extract(tokens []token) []feature {
 		return nil
 	}
 	out := make([]feature, 0, 24*len(tokens))
-	stems := make([]uint64, len(tokens))
+	stems, glue := make([]uint64, len(tokens)), make([]bool, len(tokens))
+	pairFactor := func(i, j int) float32 {
+		if glue[i] && glue[j] {
+			return gluePairFactor
+		}
+		return 1
+	}
 	for i, t := range tokens {
-		stems[i] = t.stem()
+		stems[i], glue[i] = t.stem(), t.isGlue()
 		out = appendToken(out, t, stems[i])
 		if i > 0 {
-			out = append(out, feature{mix(mix(bigramSeed, stems[i-1]), stems[i]), bigramWeight})
+			out = append(out, feature{mix(mix(bigramSeed, stems[i-1]), stems[i]), bigramWeight * pairFactor(i-1, i)})
 		}
 		near := float32(nearWordWeight)
 		if t.unspaced {
 			near = nearCharWeight
 		}
-		for _, other := range stems[max(0, i-nearWindow):i] {
-			out = append(out, feature{mix(mix(nearSeed, min(other, stems[i])), max(other, stems[i])), near})
+		for j := max(0, i-nearWindow); j < i; j++ {
+			hash := mix(mix(nearSeed, min(stems[j], stems[i])), max(stems[j], stems[i]))
+			out = append(out, feature{hash, near * pairFactor(j, i)})
 		}
 	}
 	out = append(out,

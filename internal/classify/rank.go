@@ -30,6 +30,8 @@ const (
 	wordlessScore = 0.55
 	// Below this score, the words that a text shares are taken for chance.
 	chanceScore = 0.03
+	// However low the bar for Sure, a text that is about two classes must not pass it.
+	sureLead = 5
 )
 
 // Rank returns the k likeliest classes, and at least one. The vector is an embedding of the text,
@@ -46,7 +48,7 @@ func (m *Model) Rank(text string, vector []float32, k int) Ranking {
 
 	scores, cal := make([]float32, len(m.names)), m.lexical
 	query.multiply(m.linear.weights, scores)
-	onTopic := m.onTopic(tokens)
+	onTopic := m.topics.touch(tokens)
 	if semantic := m.embeddings.score(unit(vector), scores); semantic != nil {
 		cal = m.blended
 		onTopic = onTopic || cal.share > 0 && slices.Max(semantic) >= 0.75*typicalScore
@@ -62,7 +64,7 @@ func (m *Model) Rank(text string, vector []float32, k int) Ranking {
 		scores[class] = lead
 	}
 
-	best := top(scores, min(max(k, 1), len(scores)), never)
+	best := top(scores, min(max(k, 2), len(scores)), never) // Sure needs the runner-up
 	if len(best) == 0 {
 		return Ranking{Candidates: []Candidate{{Name: m.names[0]}}, Foreign: true}
 	}
@@ -72,7 +74,9 @@ func (m *Model) Rank(text string, vector []float32, k int) Ranking {
 		r.Candidates[i] = Candidate{class, m.names[class], cal.odds(scores[class]) / total}
 	}
 	r.Foreign = scores[best[0]] < chanceScore || !onTopic && scores[best[0]] < wordlessScore
-	r.Sure = !r.Foreign && r.Candidates[0].Probability >= sureProbability
+	r.Sure = !r.Foreign && r.Candidates[0].Probability >= cal.sureFrom &&
+		(len(best) == 1 || r.Candidates[0].Probability >= sureLead*r.Candidates[1].Probability)
+	r.Candidates = r.Candidates[:min(max(k, 1), len(best))]
 	return r
 }
 
@@ -87,23 +91,4 @@ func (m *Model) encode(tokens []token) sparse {
 		}
 	}
 	return m.linear.rarity.weigh(known, unknown)
-}
-
-// onTopic reports whether the classes know a word of the text, glue aside. One character of an
-// unspaced script is too easily shared by chance: it takes two, or a third of the text.
-func (m *Model) onTopic(tokens []token) bool {
-	var known, all int
-	for _, t := range tokens {
-		if t.isGlue() {
-			continue
-		}
-		all++
-		if m.topics[t.stem()] {
-			if !t.unspaced {
-				return true
-			}
-			known++
-		}
-	}
-	return known >= 2 || known == 1 && all <= 3
 }
