@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,6 +27,8 @@ func RunIfChild() {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 	}()
 	syscall.Umask(0o077)
+	// A core dump would be slow, large and full of customers' text.
+	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{})
 	fmt.Fprintln(os.Stderr, serve(library, os.Args[1:]))
 	os.Exit(1)
 }
@@ -36,15 +39,20 @@ func serve(library string, args []string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := purego.Dlsym(handle, "chdb_query_cmdline"); err != nil {
+	var (
+		run           func(argc int32, argv **byte) uintptr
+		failure       func(result uintptr) string
+		handleSignals func(enabled int32)
+	)
+	if err := cmp.Or(
+		bind(&run, handle, "chdb_query_cmdline"),
+		bind(&failure, handle, "chdb_result_error"),
+		bind(&handleSignals, handle, "chdb_set_signal_handlers_enabled"),
+	); err != nil {
 		return fmt.Errorf("%s is not libchdb %s: %w", library, version, err)
 	}
-	var (
-		run     func(argc int32, argv **byte) uintptr
-		failure func(result uintptr) string
-	)
-	purego.RegisterLibFunc(&run, handle, "chdb_query_cmdline")
-	purego.RegisterLibFunc(&failure, handle, "chdb_result_error")
+	// The library's own handlers hold a crashed process for seconds, which would delay its restart.
+	handleSignals(0)
 
 	argv, err := syscall.SlicePtrFromStrings(append([]string{"clickhouse"}, args...))
 	if err != nil {
@@ -56,6 +64,14 @@ func serve(library string, args []string) error {
 		return errors.New("ClickHouse ended")
 	}
 	return fmt.Errorf("ClickHouse ended: %s", failure(result))
+}
+
+func bind[F any](function *F, handle uintptr, name string) error {
+	symbol, err := purego.Dlsym(handle, name)
+	if err == nil {
+		purego.RegisterFunc(function, symbol)
+	}
+	return err
 }
 
 // ownGroup keeps the terminal's Ctrl-C from the child, which must outlast the parent's last flush.

@@ -29,16 +29,16 @@ var (
 	usersConfig string
 )
 
-// config is what changes from one start to the next.
+// config is what changes from one Start to the next.
 type config struct {
-	dir               string
+	library, dir      string
 	password          string
 	tcpPort, httpPort int
 }
 
 // newConfig chooses ports and a password, and writes the files that name them. Only the password's hash is stored.
-func newConfig(dir string) (config, error) {
-	c := config{dir: dir, password: rand.Text()}
+func newConfig(library, dir string) (config, error) {
+	c := config{library: library, dir: dir, password: rand.Text()}
 	for _, port := range []*int{&c.tcpPort, &c.httpPort} {
 		listener, err := net.Listen("tcp", host+":0")
 		if err != nil {

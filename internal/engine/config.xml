@@ -1,6 +1,6 @@
 <clickhouse>
   <users_config>users.xml</users_config>
-  <logger><level>error</level><console>1</console></logger>
+  <!-- No logger: with one, the engine logs every query, and so customers' text. -->
   <timezone>UTC</timezone>
 
   <!-- The engine shares its machine with the workers. -->

@@ -6,40 +6,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/gofrs/flock"
 )
 
 const (
-	// childVariable marks the child, and names its library.
-	childVariable = "SKILLBUS_ENGINE_CHILD"
-	logName       = "engine.log"
-	startTimeout  = 2 * time.Minute
-	stopTimeout   = 10 * time.Second
-	pingInterval  = 25 * time.Millisecond
 	startAttempts = 3
+	firstPause    = 100 * time.Millisecond
+	longestPause  = 30 * time.Second
 )
-
-var errExited = errors.New("its process ended")
 
 // Engine is a running ClickHouse.
 type Engine struct {
 	config config
-	cmd    *exec.Cmd
-	exited chan struct{}
 	stop   func() error
 }
 
 // Start runs the library on the data in dir, and returns once it answers. ctx limits the start alone: the engine runs
-// until Stop, or until this process ends. The program must call RunIfChild.
+// until Stop, or until this process ends, and comes back on the same DSN if it crashes. The program must call RunIfChild.
 func Start(ctx context.Context, library, dir string) (*Engine, error) {
 	e, err := start(ctx, library, dir)
 	if err != nil {
@@ -48,7 +37,7 @@ func Start(ctx context.Context, library, dir string) (*Engine, error) {
 	return e, nil
 }
 
-func start(ctx context.Context, library, dir string) (e *Engine, err error) {
+func start(ctx context.Context, library, dir string) (_ *Engine, err error) {
 	if os.Getenv(childVariable) != "" {
 		return nil, errors.New("the program did not call engine.RunIfChild")
 	}
@@ -62,17 +51,17 @@ func start(ctx context.Context, library, dir string) (e *Engine, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// Another program may take a port before the child does, and a killed parent's child may still be leaving.
-	for range startAttempts {
-		if e, err = launch(ctx, library, dir); !errors.Is(err, errExited) {
-			break
-		}
-	}
+	c, child, err := firstLaunch(ctx, library, dir)
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	e.stop = sync.OnceValue(func() error { return errors.Join(e.terminate(), lock.Close()) })
-	return e, nil
+	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	ended := make(chan error, 1)
+	go func() { ended <- supervise(running, c, child) }()
+	return &Engine{config: c, stop: sync.OnceValue(func() error {
+		cancel()
+		return errors.Join(<-ended, lock.Close())
+	})}, nil
 }
 
 // claim makes dir private, and this engine's alone.
@@ -91,102 +80,57 @@ func claim(dir string) (*flock.Flock, error) {
 	return lock, err
 }
 
-func launch(ctx context.Context, library, dir string) (*Engine, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
+// firstLaunch tries more than once: another program may take a port first, or a killed parent's child may still be leaving.
+func firstLaunch(ctx context.Context, library, dir string) (c config, child *process, err error) {
+	for attempt := 1; ; attempt++ {
+		if c, err = newConfig(library, dir); err != nil {
+			return c, nil, err
+		}
+		child, err = launch(ctx, c)
+		if !errors.Is(err, errExited) || attempt == startAttempts || !sleep(ctx, time.Duration(attempt)*firstPause) {
+			return c, child, err
+		}
 	}
-	c, err := newConfig(dir)
-	if err != nil {
-		return nil, err
-	}
-	log, err := os.OpenFile(filepath.Join(dir, logName), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = log.Close() }()
-
-	cmd := exec.Command(self, c.args()...)
-	cmd.Env = append(os.Environ(), childVariable+"="+library)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = dir, log, log, ownGroup()
-	// cmd keeps the pipe open until Wait returns. The child ends when it closes.
-	if _, err := cmd.StdinPipe(); err != nil {
-		return nil, err
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	e := &Engine{config: c, cmd: cmd, exited: make(chan struct{})}
-	go func() {
-		_ = cmd.Wait()
-		close(e.exited)
-	}()
-	if err := e.await(ctx); err != nil {
-		_ = cmd.Process.Kill()
-		<-e.exited
-		return nil, e.withOutput(err)
-	}
-	return e, nil
 }
 
-// await pings, because some failures only print a message, and then creates the database.
-func (e *Engine) await(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
+// supervise keeps a child running until ctx ends. Unlike a full server, the library aborts on any error that escapes a
+// connection's handler, such as a wrong password or a stray byte on its port.
+func supervise(ctx context.Context, c config, child *process) error {
 	for {
-		err := execute(ctx, e.config.dsn("http", e.config.httpPort, ""), "SELECT 1")
-		if err == nil {
-			return execute(ctx, e.config.dsn("clickhouse", e.config.tcpPort, ""), "CREATE DATABASE IF NOT EXISTS "+database)
-		}
 		select {
-		case <-e.exited:
-			return errExited
 		case <-ctx.Done():
-			return fmt.Errorf("%w: %w", ctx.Err(), err)
-		case <-time.After(pingInterval):
+			child.terminate()
+			return nil
+		case <-child.exited:
+		}
+		err := withOutput(errExited, c.dir)
+		for pause := firstPause; err != nil; pause = min(2*pause, longestPause) {
+			slog.WarnContext(ctx, "starting the embedded ClickHouse again", "error", err)
+			if !sleep(ctx, pause) {
+				return fmt.Errorf("the embedded ClickHouse was down: %w", err)
+			}
+			if child, err = launch(ctx, c); errors.Is(err, context.Canceled) {
+				return nil
+			}
 		}
 	}
 }
 
-func execute(ctx context.Context, dsn, statement string) error {
-	options, err := clickhouse.ParseDSN(dsn)
-	if err != nil {
-		return err
+// sleep reports whether the whole time passed.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
 	}
-	conn, err := clickhouse.Open(options)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = conn.Close() }()
-	return conn.Exec(ctx, statement)
 }
 
-func (e *Engine) withOutput(err error) error {
-	output, _ := os.ReadFile(filepath.Join(e.config.dir, logName))
-	if tail := strings.TrimSpace(string(output[max(0, len(output)-2000):])); tail != "" {
-		return fmt.Errorf("%w: %s", err, tail)
-	}
-	return err
-}
-
-// DSN reaches the engine by the native protocol. It holds the password, and changes with every start.
+// DSN reaches the engine by the native protocol. It holds the password, and changes with every Start.
 func (e *Engine) DSN() string { return e.config.dsn("clickhouse", e.config.tcpPort, database) }
 
 // HTTPDSN is DSN for the HTTP protocol.
 func (e *Engine) HTTPDSN() string { return e.config.dsn("http", e.config.httpPort, database) }
 
-// Stop ends the engine and waits for it. It fails if the engine had already died. Later calls return the same result.
+// Stop ends the engine and waits for it. It fails if the engine was down. Later calls return the same result.
 func (e *Engine) Stop() error { return e.stop() }
-
-func (e *Engine) terminate() error {
-	select {
-	case <-e.exited:
-		return e.withOutput(fmt.Errorf("the embedded ClickHouse had ended early (%s)", e.cmd.ProcessState))
-	default:
-	}
-	_ = e.cmd.Process.Signal(syscall.SIGTERM)
-	kill := time.AfterFunc(stopTimeout, func() { _ = e.cmd.Process.Kill() })
-	defer kill.Stop()
-	<-e.exited
-	return nil
-}

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -71,9 +72,9 @@ func TestEngineIsLockedDown(t *testing.T) {
 	for _, dsn := range []string{e.DSN(), e.HTTPDSN()} {
 		anonymous := strings.Replace(dsn, user+":"+e.config.password, "default:", 1)
 		assert.ErrorContains(t, execute(ctx, anonymous, "SELECT n FROM t"), "Not enough privileges")
-		assert.ErrorContains(t, execute(ctx, strings.Replace(dsn, e.config.password, "wrong", 1), "SELECT 1"), "Authentication failed")
 		assert.ErrorContains(t, execute(ctx, dsn, "SELECT * FROM file('config.xml', LineAsString)"), "Not enough privileges")
 	}
+	assert.ErrorContains(t, execute(ctx, strings.Replace(e.HTTPDSN(), e.config.password, "wrong", 1), "SELECT 1"), "Authentication failed")
 	require.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
 		if info, err := entry.Info(); err == nil && info.Mode()&fs.ModeSymlink == 0 {
 			assert.Zero(t, info.Mode().Perm()&0o077, path)
@@ -118,6 +119,22 @@ func TestEngineOutlastsInterruptButNotItsParent(t *testing.T) {
 	assert.NoError(t, execute(ctx, e.DSN(), "SELECT throwIf(sum(n) != 7) FROM t"))
 	require.NoError(t, e.Stop())
 	assert.Error(t, execute(ctx, e.DSN(), "SELECT 1"))
+}
+
+func TestEngineComesBackOnTheSameDSN(t *testing.T) {
+	ctx, dir := t.Context(), t.TempDir()
+	e := started(t, dir)
+	require.NoError(t, execute(ctx, e.DSN(), "CREATE TABLE t ENGINE = MergeTree ORDER BY n AS SELECT 7 AS n"))
+	idle, err := net.Dial("tcp", fmt.Sprint(host, ":", e.config.tcpPort))
+	require.NoError(t, err)
+	defer func() { _ = idle.Close() }()
+
+	// On the native protocol this makes the library abort.
+	require.Error(t, execute(ctx, strings.Replace(e.DSN(), e.config.password, "wrong", 1), "SELECT 1"))
+	_, _ = io.Copy(io.Discard, idle)
+	require.Eventually(t, func() bool {
+		return execute(ctx, e.DSN(), "SELECT throwIf(sum(n) != 7) FROM t") == nil
+	}, time.Minute, pingInterval)
 }
 
 func TestStartShowsWhyTheChildFailed(t *testing.T) {
