@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"golang.org/x/sync/errgroup"
 
 	"skillbus/pkg/events"
 )
@@ -20,7 +21,8 @@ var insertSettings = clickhouse.Settings{"async_insert": 0, "max_partitions_per_
 // Insert stores commits and asides as one batch, and leaves the envelopes unchanged. Repeating it changes no total. A
 // row that can never be stored is logged and left out, so an error always means "try again later".
 func (w *Warehouse) Insert(ctx context.Context, envelopes []*events.Envelope) error {
-	b := batch{hide: w.hide, turns: make([]turnRow, 0, len(envelopes)), prefixes: map[string]prefixUse{}}
+	b := batch{hide: w.hide, prefixes: map[string]prefixUse{}}
+	b.reserve(envelopes)
 	for _, e := range envelopes {
 		if err := check(e); err != nil {
 			slog.WarnContext(ctx, "a record was left out of the traces", "error", err)
@@ -29,16 +31,14 @@ func (w *Warehouse) Insert(ctx context.Context, envelopes []*events.Envelope) er
 		b.add(e)
 	}
 	ctx = clickhouse.Context(ctx, clickhouse.WithSettings(insertSettings))
+	var parts errgroup.Group
+	parts.Go(func() error { return w.storePrefixes(ctx, b.prefixes) })
+	parts.Go(func() error { return store(ctx, w, "call_rows", b.calls) })
+	parts.Go(func() error { return store(ctx, w, "model_call_rows", b.modelCalls) })
+	if err := parts.Wait(); err != nil {
+		return err
+	}
 	// Turns go last, so that whoever sees a turn finds all of it.
-	if err := w.storePrefixes(ctx, b.prefixes); err != nil {
-		return err
-	}
-	if err := store(ctx, w, "call_rows", b.calls); err != nil {
-		return err
-	}
-	if err := store(ctx, w, "model_call_rows", b.modelCalls); err != nil {
-		return err
-	}
 	return store(ctx, w, "turn_rows", b.turns)
 }
 
@@ -74,6 +74,17 @@ type batch struct {
 type prefixUse struct {
 	*events.Prefix
 	day time.Time
+}
+
+// reserve sizes the slices once, because rows are large and costly to move.
+func (b *batch) reserve(envelopes []*events.Envelope) {
+	var calls, modelCalls int
+	for _, e := range envelopes {
+		if e != nil {
+			calls, modelCalls = calls+len(e.Calls), modelCalls+len(e.ModelCalls)
+		}
+	}
+	b.turns, b.calls, b.modelCalls = make([]turnRow, 0, len(envelopes)), make([]callRow, 0, calls), make([]modelCallRow, 0, modelCalls)
 }
 
 func (b *batch) add(e *events.Envelope) {

@@ -58,6 +58,7 @@ func TestABatchIsOnePart(t *testing.T) {
 	}
 	insert(t, w, batch...)
 	assert.Equal(t, "5000\t1", ask(t, w, "SELECT count(), uniqExact(_part) FROM turn_rows"))
+	assert.Equal(t, "5000", ask(t, w, "SELECT count() FROM turns WHERE skill = 'orders' AND stage_ms['executor'] = 92"))
 }
 
 func TestRefusedBatchIsAnErrorAndLosesNothing(t *testing.T) {
@@ -70,6 +71,18 @@ func TestRefusedBatchIsAnErrorAndLosesNothing(t *testing.T) {
 		ask(t, w, "ALTER TABLE turn_rows RESET SETTING parts_to_throw_insert")
 		insert(t, w, batch...)
 		assert.Equal(t, "3\t3\t6\t3120\t3\t3000", ask(t, w, totals))
+	})
+}
+
+func TestOneRefusedRowInALargeBatch(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, w *warehouse.Warehouse) {
+		ask(t, w, "ALTER TABLE turn_rows ADD CONSTRAINT picky CHECK input != 7")
+		var batch []*events.Envelope
+		for i := range uint64(3000) {
+			batch = append(batch, commit("mia", i, "refund"))
+		}
+		insert(t, w, batch...)
+		assert.Equal(t, "2999", ask(t, w, "SELECT count() FROM turns"))
 	})
 }
 

@@ -8,6 +8,9 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 )
 
+// blockRows keeps the driver's buffers small enough to reuse. The server still joins an INSERT's blocks into one part.
+const blockRows = 256
+
 // columnsOf lists the columns that a row type names in its tags. Naming them lets an old tracer write to newer tables.
 func columnsOf[Row any]() string {
 	var names []string
@@ -29,6 +32,11 @@ func send[Row any](ctx context.Context, conn driver.Conn, table string, rows []R
 	for i := range rows {
 		if err := batch.AppendStruct(&rows[i]); err != nil {
 			return err
+		}
+		if (i+1)%blockRows == 0 {
+			if err := batch.Flush(); err != nil {
+				return err
+			}
 		}
 	}
 	return batch.Send()

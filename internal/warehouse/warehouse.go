@@ -22,7 +22,11 @@ import (
 // DefaultRetention is how long traces are kept unless Options says otherwise.
 const DefaultRetention = 90 * 24 * time.Hour
 
-const rememberedPrefixes = 4096
+const (
+	// maxRetention keeps expiry before 2106, where ClickHouse's DateTime wraps round and rows would go at once.
+	maxRetention       = 50 * 366 * day
+	rememberedPrefixes = 4096
+)
 
 // userTables hold a user's rows. Prefixes belong to the agent.
 var userTables = []string{"turn_rows", "call_rows", "model_call_rows"}
@@ -48,8 +52,8 @@ type Warehouse struct {
 
 // Open checks the options. It does not connect.
 func Open(o Options) (*Warehouse, error) {
-	if o.Retention < 0 {
-		return nil, fmt.Errorf("the retention of traces is %s, and cannot be negative", o.Retention)
+	if o.Retention < 0 || o.Retention > maxRetention {
+		return nil, fmt.Errorf("the retention of traces is %s; it must be positive, and at most 50 years", o.Retention)
 	}
 	options, err := parseDSN(o.DSN)
 	if err != nil {
@@ -70,7 +74,8 @@ func parseDSN(dsn string) (*clickhouse.Options, error) {
 	// A bare / ? or # in a password ends the host early, and the password would show in errors as a port or a path.
 	_, rest, _ := strings.Cut(dsn, "://")
 	end := strings.IndexAny(rest, "/?#")
-	cutShort := end >= 0 && strings.Contains(rest[end:], "@") && !strings.Contains(rest[end:], "password=")
+	cutShort := end >= 0 && strings.Contains(rest[end:], "@") &&
+		!strings.Contains(rest[end:], "password=") && !strings.Contains(rest[end:], "username=")
 	if _, quotesDSN := errors.AsType[*url.Error](err); quotesDSN || cutShort {
 		return nil, errors.New("the ClickHouse DSN cannot be read; " + form)
 	}

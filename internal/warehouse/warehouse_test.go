@@ -51,6 +51,13 @@ func TestErrorsHideThePassword(t *testing.T) {
 	}
 }
 
+func TestRetentionMustFit(t *testing.T) {
+	for _, retention := range []time.Duration{-day, 100 * 365 * day} {
+		_, err := warehouse.Open(warehouse.Options{DSN: "clickhouse://127.0.0.1:9000", Retention: retention})
+		assert.ErrorContains(t, err, "retention")
+	}
+}
+
 func TestSeveralTracersMigrateAtOnce(t *testing.T) {
 	o := warehouse.Options{DSN: warehousetest.DSN(t)}
 	var all sync.WaitGroup

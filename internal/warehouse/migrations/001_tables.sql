@@ -1,6 +1,6 @@
 -- A redelivery repeats a row with the same key, which ReplacingMergeTree and the views' FINAL count once.
 -- Time comes early in each key, so that new parts do not overlap old ones and FINAL has little to merge.
--- A short old_parts_lifetime is what takes a forgotten user off the disk soon.
+-- The short lifetime and cleanup periods take a forgotten user off the disk soon.
 
 CREATE TABLE IF NOT EXISTS turn_rows (
     agent LowCardinality(String),
@@ -53,7 +53,8 @@ CREATE TABLE IF NOT EXISTS turn_rows (
 ) ENGINE = ReplacingMergeTree
 PARTITION BY toDate(time)
 ORDER BY (agent, time, epoch, input)
-SETTINGS ttl_only_drop_parts = 1, materialize_ttl_recalculate_only = 1, old_parts_lifetime = 30;
+SETTINGS ttl_only_drop_parts = 1, materialize_ttl_recalculate_only = 1,
+    old_parts_lifetime = 30, cleanup_delay_period = 10, max_cleanup_delay_period = 20;
 
 CREATE TABLE IF NOT EXISTS call_rows (
     agent LowCardinality(String),
@@ -86,7 +87,8 @@ CREATE TABLE IF NOT EXISTS call_rows (
 PARTITION BY toDate(time)
 PRIMARY KEY (agent, time)
 ORDER BY (agent, time, epoch, input, late, position, key, start)
-SETTINGS ttl_only_drop_parts = 1, materialize_ttl_recalculate_only = 1, old_parts_lifetime = 30;
+SETTINGS ttl_only_drop_parts = 1, materialize_ttl_recalculate_only = 1,
+    old_parts_lifetime = 30, cleanup_delay_period = 10, max_cleanup_delay_period = 20;
 
 CREATE TABLE IF NOT EXISTS model_call_rows (
     agent LowCardinality(String),
@@ -121,7 +123,8 @@ CREATE TABLE IF NOT EXISTS model_call_rows (
 PARTITION BY toDate(time)
 PRIMARY KEY (agent, time)
 ORDER BY (agent, time, epoch, input, late, position, key, start)
-SETTINGS ttl_only_drop_parts = 1, materialize_ttl_recalculate_only = 1, old_parts_lifetime = 30;
+SETTINGS ttl_only_drop_parts = 1, materialize_ttl_recalculate_only = 1,
+    old_parts_lifetime = 30, cleanup_delay_period = 10, max_cleanup_delay_period = 20;
 
 CREATE TABLE IF NOT EXISTS prefix_rows (
     id String,
