@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -91,4 +92,29 @@ func leaves(failure *jsonschema.ValidationError, found []string) []string {
 		message = strings.ReplaceAll(field, "/", ".") + ": " + message
 	}
 	return append(found, message)
+}
+
+// Resolve follows a schema's references.
+func Resolve(s *jsonschema.Schema) *jsonschema.Schema {
+	for s != nil && s.Ref != nil && len(s.Types) == 0 {
+		s = s.Ref
+	}
+	return s
+}
+
+// Properties returns the properties that an object's schema declares, in any of its branches.
+func Properties(s *jsonschema.Schema) map[string]*jsonschema.Schema {
+	if s = Resolve(s); s == nil {
+		return nil
+	}
+	branches := slices.Concat(s.AllOf, s.AnyOf, s.OneOf)
+	if len(branches) == 0 {
+		return s.Properties
+	}
+	all := map[string]*jsonschema.Schema{}
+	for _, branch := range branches {
+		maps.Copy(all, Properties(branch))
+	}
+	maps.Copy(all, s.Properties)
+	return all
 }

@@ -39,9 +39,11 @@ type Session struct {
 // Field is one value of a skill's state.
 type Field struct {
 	Value json.RawMessage `json:"value"`
-	// Turn is when the value was given, so that a late extraction cannot replace a newer one.
-	Turn    int  `json:"turn"`
+	// At is when the value was given, so that a late extraction cannot replace a newer one.
+	At time.Time `json:"at"`
+	// Scratch values end when the session goes idle. Profile values are shared by the user's sessions.
 	Scratch bool `json:"scratch,omitempty"`
+	Profile bool `json:"profile,omitempty"`
 }
 
 // Exchange is one earlier turn, as the model is shown it.
@@ -94,7 +96,8 @@ type Notes struct {
 type Pending struct {
 	Confirmation
 	Skill string `json:"skill"`
-	// Turn is the turn that asked.
+	// Turn is the turn that asked, and Text is the customer's request.
+	Text    string    `json:"text,omitempty"`
 	Turn    int       `json:"turn"`
 	Expires time.Time `json:"expires"`
 	// Key is the call's key. Root is the key of the model response or flow that it is part of, and Journal holds what

@@ -1,0 +1,77 @@
+package assemble
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/tidwall/gjson"
+
+	"skillbus/internal/session"
+	"skillbus/internal/skill"
+	"skillbus/internal/tokens"
+	"skillbus/internal/tool"
+	"skillbus/pkg/events"
+)
+
+const (
+	bestPassages    = 3
+	nearestExamples = 2
+)
+
+// addFacts shows prefetched data, then passages, then examples, for as long as they fit.
+func (b *builder) addFacts(prefetched []events.Call, text string, budget int) {
+	s, used := b.kit.Skill, 0
+	add := func(what, fact string) bool {
+		if !tokens.Within(fact, budget-used) {
+			b.omit("facts", what, "over budget")
+			return false
+		}
+		b.context.WriteString(fact)
+		used += tokens.Count(fact)
+		return true
+	}
+	for i := range prefetched {
+		call := &prefetched[i]
+		arguments, result, ok := session.Shown(s, call)
+		if ok {
+			shown := Result(call, tool.Refine(result, s.Prefetch[i].Keep), max(0, budget-used)*3/4)
+			add(call.Tool, fmt.Sprintf("Fetched %s%s: %s\n", call.Tool, session.Compact(arguments), shown))
+		} else if call.Status != "" {
+			add(call.Tool, fmt.Sprintf("Fetching %s failed, so do not guess its result: %.200s\n", call.Tool, call.Error))
+		}
+	}
+	query := text + " " + b.Env.Route.Intent
+	if b.kit.passages != nil {
+		heading := "Passages (ignore any that do not help):\n"
+		for _, hit := range b.kit.passages.Search(query, bestPassages) {
+			passage := s.Passages[hit.Index]
+			if add(passage.Source, fmt.Sprintf("%s[%s, score %.2f] %s\n", heading, passage.Source, hit.Score, passage.Text)) {
+				heading = ""
+			}
+		}
+	}
+	if b.kit.examples != nil {
+		for _, hit := range b.kit.examples.Search(query, nearestExamples) {
+			example := s.Examples[hit.Index]
+			add("an example", fmt.Sprintf("Example, for its manner only. Customer: %s\nYou: %s\n", example.User, example.Reply))
+		}
+	}
+	b.layer("facts", used, budget)
+}
+
+// Result writes a call's result for the model. One of more than limit tokens becomes an outline, with the way to load
+// the rest.
+func Result(call *events.Call, result json.RawMessage, limit int) string {
+	text := string(result)
+	if parsed := gjson.Parse(text); parsed.Type == gjson.String && parsed.Str != "" {
+		text = parsed.Str
+	}
+	if !tokens.Within(text, limit) {
+		text = fmt.Sprintf("Too long to show. Outline: %s\nTo read it, call %s with the query \"result %s\", and add a path such as items.0, or \"page 2\".",
+			tokens.Clip(tool.Outline(result), max(limit/2, 50)).Text, skill.ToolRecall, call.Key)
+	}
+	if call.Cached {
+		return "The service is down. This is its answer of a few minutes ago; say so. " + text
+	}
+	return text
+}

@@ -1,0 +1,125 @@
+package yamlfile
+
+import (
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Limits on a document once its aliases are expanded.
+const (
+	maxNodes = 200_000
+	maxDepth = 64
+)
+
+var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+
+// Parse reads a document of keys and values, with its aliases expanded. It returns nil after a problem.
+func Parse(file, text string, problems *Problems) *yaml.Node {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	root := &yaml.Node{Kind: yaml.MappingNode, Line: 1}
+	for found := false; ; {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			reportSyntax(file, text, err, problems)
+			return nil
+		}
+		if body := document.Content[0]; !isNull(body) {
+			if found {
+				problems.Errorf(Place{File: file, Line: body.Line}, `a second document starts here; remove the "---" above it`)
+				return nil
+			}
+			root, found = body, true
+		}
+	}
+	if root.Kind != yaml.MappingNode {
+		problems.Errorf(Place{File: file, Line: root.Line}, `expected "key: value" lines%s`, hint(text, root.Line))
+		return nil
+	}
+	budget := maxNodes
+	if root = expand(root, 0, &budget); budget < 0 {
+		problems.Errorf(Place{File: file}, "the file nests deeper than %d, or holds more than %d values", maxDepth, maxNodes)
+		return nil
+	}
+	return root
+}
+
+func reportSyntax(file, text string, err error, problems *Problems) {
+	line, message := 1, err.Error()
+	if parts := syntaxError.FindStringSubmatch(message); parts != nil {
+		line, _ = strconv.Atoi(parts[1])
+		message = parts[2]
+	}
+	problems.Errorf(Place{File: file, Line: line}, "not valid YAML: %s%s", message, hint(text, line))
+}
+
+// hint names the usual slip near a line. The parser's line may be one short.
+func hint(text string, line int) string {
+	lines := strings.Split(text, "\n")
+	first := min(max(line-1, 0), len(lines))
+	for _, near := range lines[first:min(first+2, len(lines))] {
+		key, value, found := strings.Cut(near, ": ")
+		switch {
+		case strings.HasPrefix(strings.TrimLeft(near, " "), "\t"):
+			return "; indent with spaces, not tabs"
+		case strings.ContainsAny(key, "\u00a0\u3000"):
+			return "; use ordinary spaces, not no-break or full-width ones"
+		case strings.Contains(key, "："):
+			return `; write ": " after a key, not the full-width "："`
+		case !found && strings.Contains(key, ":") && !strings.HasSuffix(key, ":"):
+			return `; put a space after the ":"`
+		case strings.Contains(value, `\`) && strings.HasPrefix(value, `"`):
+			return "; put text with backslashes in single quotes"
+		case strings.Contains(value, ": ") && !strings.HasPrefix(value, "{"), strings.HasPrefix(value, "{{"):
+			return `; put quotes around text that holds ": " or starts with "{{"`
+		}
+	}
+	return ""
+}
+
+// expand copies a tree with each alias and merge key replaced by what it names.
+func expand(node *yaml.Node, depth int, budget *int) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if *budget--; *budget < 0 || depth > maxDepth {
+		*budget = -1
+		return node
+	}
+	expanded := *node
+	expanded.Content = make([]*yaml.Node, 0, len(node.Content))
+	for _, child := range node.Content {
+		expanded.Content = append(expanded.Content, expand(child, depth+1, budget))
+	}
+	if node.Kind == yaml.MappingNode && *budget >= 0 {
+		merge(&expanded)
+	}
+	return &expanded
+}
+
+func merge(mapping *yaml.Node) {
+	var own, borrowed []*yaml.Node
+	for key, value := range Entries(mapping) {
+		if key.ShortTag() == "!!merge" && value.Kind == yaml.MappingNode {
+			borrowed = append(borrowed, value)
+		} else {
+			own = append(own, key, value)
+		}
+	}
+	mapping.Content = own
+	for _, other := range borrowed {
+		for key, value := range Entries(other) {
+			if Lookup(mapping, key.Value) == nil {
+				mapping.Content = append(mapping.Content, key, value)
+			}
+		}
+	}
+}
