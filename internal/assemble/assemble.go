@@ -21,8 +21,11 @@ import (
 
 // Run is the assembler's stage: it gives the envelope its prompt, unless the turn needs none.
 func Run(ctx context.Context, services task.Services, agent *skill.Agent, env *events.Envelope) error {
+	if env.Settled() {
+		return nil
+	}
 	s := agent.Skill(env.Route.Skill)
-	if env.Settled() || s == nil || s.AnswersItself() {
+	if s == nil || s.AnswersItself() {
 		return nil
 	}
 	t := task.New(services, agent, env)

@@ -18,8 +18,8 @@ type State struct {
 
 // Board keeps the breakers' states.
 type Board interface {
-	// Peek returns a recent state without blocking.
-	Peek(source string) State
+	// Peek returns a recent state, cheaply.
+	Peek(ctx context.Context, source string) State
 	// Update changes a state atomically if change returns true, and reports whether it did. It may call change again.
 	Update(ctx context.Context, source string, change func(*State) bool) bool
 }
@@ -34,7 +34,7 @@ type Breaker struct {
 
 // Allow reports whether a call may be made. After each pause it lets one caller through, to try the source.
 func (b Breaker) Allow(ctx context.Context) bool {
-	until := b.Board.Peek(b.Source).OpenUntil
+	until := b.Board.Peek(ctx, b.Source).OpenUntil
 	if until.IsZero() || b.Threshold == 0 {
 		return true
 	}
@@ -50,7 +50,7 @@ func (b Breaker) Allow(ctx context.Context) bool {
 
 // Report records how a call went.
 func (b Breaker) Report(ctx context.Context, healthy bool) {
-	if b.Threshold == 0 || healthy && b.Board.Peek(b.Source).Failures == 0 {
+	if b.Threshold == 0 || healthy && b.Board.Peek(ctx, b.Source).Failures == 0 {
 		return
 	}
 	b.Board.Update(ctx, b.Source, func(s *State) bool {
@@ -70,7 +70,7 @@ type Local struct {
 }
 
 // Peek implements Board.
-func (l *Local) Peek(source string) State {
+func (l *Local) Peek(_ context.Context, source string) State {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.states[source]

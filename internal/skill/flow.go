@@ -2,6 +2,7 @@ package skill
 
 import (
 	"iter"
+	"slices"
 
 	"skillbus/internal/template"
 	"skillbus/internal/yamlfile"
@@ -76,8 +77,7 @@ func (f *Flow) AllSteps() iter.Seq[*Step] {
 
 func walkSteps(steps []*Step, yield func(*Step) bool) bool {
 	for _, step := range steps {
-		if step != nil && !(yield(step) && walkSteps(step.Then, yield) && walkSteps(step.Else, yield) &&
-			walkSteps(step.Parallel, yield) && walkSteps([]*Step{step.Fallback}, yield)) {
+		if step != nil && (!yield(step) || !walkSteps(slices.Concat(step.Then, step.Else, step.Parallel, []*Step{step.Fallback}), yield)) {
 			return false
 		}
 	}

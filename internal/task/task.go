@@ -27,9 +27,17 @@ type Log interface {
 	Late(ctx context.Context, env *events.Envelope, call events.Call) error
 }
 
+// Tools carries out calls that have passed the rules. tool.Box is the real one; tests and replays answer from records.
+type Tools interface {
+	// Call blocks until the call has an outcome, and may be used by several goroutines.
+	Call(ctx context.Context, r *tool.Request) tool.Outcome
+	// Describe returns the tool with its parameters known.
+	Describe(ctx context.Context, agent *skill.Agent, t *skill.Tool) (*skill.Tool, error)
+}
+
 // Services is what a task reaches the world through.
 type Services struct {
-	Tools   *tool.Box
+	Tools   Tools
 	Archive session.Archive
 }
 

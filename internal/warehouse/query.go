@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"skillbus/internal/terminal"
 )
 
 var (
@@ -58,7 +60,7 @@ func (w *Warehouse) queryTable(ctx context.Context, sql string, out io.Writer) e
 	}
 	rows[0] = header
 	var text bytes.Buffer
-	writeTable(&text, "", rows)
+	terminal.Table(&text, "", rows)
 	_, err = text.WriteTo(out)
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"skillbus/internal/terminal"
 	"skillbus/pkg/events"
 )
 
@@ -38,10 +39,10 @@ func (p *page) heading(format string, args ...any) {
 	if p.Len() > 0 {
 		p.WriteString("\n")
 	}
-	p.WriteString(printable(fmt.Sprintf(format, args...)) + "\n")
+	p.WriteString(terminal.Line(fmt.Sprintf(format, args...)) + "\n")
 }
 
-func (p *page) table(rows [][]string) { writeTable(&p.Buffer, "  ", rows) }
+func (p *page) table(rows [][]string) { terminal.Table(&p.Buffer, "  ", rows) }
 
 // fields writes the names and values that have a value.
 func (p *page) fields(rows [][]string) {
@@ -52,9 +53,9 @@ func (p *page) block(label, text string) {
 	if text == "" {
 		return
 	}
-	p.WriteString("  " + printable(label) + "\n")
+	p.WriteString("  " + terminal.Line(label) + "\n")
 	for line := range strings.SplitSeq(text, "\n") {
-		p.WriteString(strings.TrimSuffix("    | "+printable(line), " ") + "\n")
+		p.WriteString(strings.TrimSuffix("    | "+terminal.Line(line), " ") + "\n")
 	}
 }
 

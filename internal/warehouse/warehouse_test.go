@@ -143,6 +143,6 @@ func TestDocumentedQueriesAnswer(t *testing.T) {
 	names := ask(t, w, `SELECT DISTINCT arrayJoin([table, name]) FROM system.columns
 		WHERE database = currentDatabase() AND table NOT LIKE '%_rows' AND table != 'migrations'`)
 	for name := range strings.FieldsSeq(names) {
-		assert.True(t, strings.Contains(string(doc), "`"+name+"`"), "%s is not documented", name)
+		assert.Contains(t, string(doc), "`"+name+"`", "%s is not documented", name)
 	}
 }

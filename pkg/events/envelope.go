@@ -77,7 +77,7 @@ type Position struct {
 	LastReply uint64 `json:"last_reply,omitempty"`
 	// Guard is the ack subject of the input that stays unacked while the user has work.
 	Guard string `json:"guard,omitempty"`
-	// Repair marks a turn that was routed again because its hand-over was lost.
+	// Repair marks a turn that some worker has begun before.
 	Repair bool `json:"repair,omitempty"`
 	// NamedID says that the client chose the turn's id, and so may resend it.
 	NamedID bool `json:"named_id,omitempty"`

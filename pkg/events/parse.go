@@ -17,7 +17,8 @@ import (
 // MaxTurnBytes limits one turn's JSON.
 const MaxTurnBytes = 64 << 10
 
-const maxNameRunes = 128
+// MaxNameRunes limits a turn's id and session.
+const MaxNameRunes = 128
 
 // The JSON Schemas of what clients send and receive.
 var (
@@ -68,7 +69,7 @@ func parseTurn(data []byte) (turn Turn, problem *Error) {
 }
 
 func salvage(data []byte, key string) string {
-	if value := gjson.GetBytes(data, key).String(); utf8.ValidString(value) && utf8.RuneCountInString(value) <= maxNameRunes {
+	if value := gjson.GetBytes(data, key).String(); utf8.ValidString(value) && utf8.RuneCountInString(value) <= MaxNameRunes {
 		return value
 	}
 	return ""

@@ -1,4 +1,5 @@
-package warehouse
+// Package terminal writes text that others wrote, so that it cannot drive the terminal.
+package terminal
 
 import (
 	"bytes"
@@ -9,8 +10,8 @@ import (
 	"github.com/rivo/uniseg"
 )
 
-// printable spells out whatever could move a terminal's cursor, start an escape sequence or reorder a line.
-func printable(text string) string {
+// Line spells out whatever could move a terminal's cursor, start an escape sequence or reorder a line.
+func Line(text string) string {
 	var out strings.Builder
 	for _, r := range text {
 		switch {
@@ -29,12 +30,12 @@ func printable(text string) string {
 	return out.String()
 }
 
-// writeTable aligns cells by their width on screen, which for Chinese is two columns a character.
-func writeTable(out *bytes.Buffer, indent string, rows [][]string) {
+// Table aligns cells by their width on screen, which for Chinese is two columns a character.
+func Table(out *bytes.Buffer, indent string, rows [][]string) {
 	var widths []int
 	for _, row := range rows {
 		for i := range row {
-			if row[i] = printable(row[i]); i == len(widths) {
+			if row[i] = Line(row[i]); i == len(widths) {
 				widths = append(widths, 0)
 			}
 			widths[i] = max(widths[i], uniseg.StringWidth(row[i]))
@@ -47,4 +48,13 @@ func writeTable(out *bytes.Buffer, indent string, rows [][]string) {
 		}
 		out.WriteString(strings.TrimRight(line, " ") + "\n")
 	}
+}
+
+// Text is Line for text whose line ends and tabs are its own.
+func Text(text string) string {
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\t", "    ").Replace(text), "\n")
+	for i := range lines {
+		lines[i] = Line(lines[i])
+	}
+	return strings.Join(lines, "\n")
 }

@@ -1,0 +1,169 @@
+// Package bus is skillbus on JetStream: the streams, the reads and writes that the protocol is made of, and a
+// Watermill Subscriber and Publisher.
+package bus
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/singleflight"
+)
+
+// The streams.
+const (
+	Input   = "INPUT"
+	Stages  = "STAGES"
+	Turns   = "TURNS"
+	Replies = "REPLIES"
+	Notes   = "NOTES"
+)
+
+// The stores.
+const (
+	// Content holds published folders and prompt prefixes by their digests, for ever.
+	Content = "CONTENT"
+	// Payloads holds records that are too large for a message.
+	Payloads = "PAYLOADS"
+	Releases = "RELEASES"
+	Attempts = "ATTEMPTS"
+	Breakers = "BREAKERS"
+)
+
+const (
+	day              = 24 * time.Hour
+	defaultRetention = 90 * day
+	epochKey         = "skillbus.epoch"
+)
+
+// Bus is a connection to a broker that has the streams.
+type Bus struct {
+	Conn *nats.Conn
+	JS   jetstream.JetStream
+
+	retention time.Duration
+	handles   atomic.Pointer[handles]
+	storing   singleflight.Group
+}
+
+type handles struct {
+	streams map[string]jetstream.Stream
+	objects map[string]jetstream.ObjectStore
+	tables  map[string]jetstream.KeyValue
+}
+
+// Connect connects, and creates whatever is missing. A retention of 0 leaves the streams' as it is.
+func Connect(ctx context.Context, url, name string, retention time.Duration) (*Bus, error) {
+	conn, err := nats.Connect(url, nats.Name(name), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.IgnoreAuthErrorAbort())
+	if err != nil {
+		return nil, fmt.Errorf("connect to the broker: %w", err)
+	}
+	b := &Bus{Conn: conn, retention: retention}
+	if b.JS, err = jetstream.New(conn); err == nil {
+		err = b.Ensure(ctx)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+// Close sends what is buffered, such as acks, and disconnects.
+func (b *Bus) Close() {
+	_ = b.Conn.FlushTimeout(time.Second) // an ack that is lost only causes a redelivery
+	b.Conn.Close()
+}
+
+// Epoch names this life of the INPUT stream. Its sequences mean nothing in another.
+func (b *Bus) Epoch() string {
+	info := b.stream(Input).CachedInfo()
+	return cmp.Or(info.Config.Metadata[epochKey], fmt.Sprintf("%x", info.Created.Unix()))
+}
+
+// Retention is how long the broker keeps a user's turns.
+func (b *Bus) Retention() time.Duration { return b.stream(Input).CachedInfo().Config.MaxAge }
+
+func (b *Bus) stream(name string) jetstream.Stream { return b.handles.Load().streams[name] }
+
+// Objects returns an object store.
+func (b *Bus) Objects(name string) jetstream.ObjectStore { return b.handles.Load().objects[name] }
+
+// Ensure creates what is missing, as STAGES is after the broker restarts.
+func (b *Bus) Ensure(ctx context.Context) (err error) {
+	replicas, kept := 1, cmp.Or(b.retention, defaultRetention)
+	if b.Conn.ConnectedClusterName() != "" {
+		replicas = 3
+	}
+	h := &handles{map[string]jetstream.Stream{}, map[string]jetstream.ObjectStore{}, map[string]jetstream.KeyValue{}}
+	// A cursor must outlive the inputs behind it, and a reply the commit that would send it again.
+	for _, config := range []jetstream.StreamConfig{
+		{Name: Input, Subjects: []string{"chat.in.*.*"}, MaxAge: kept, Metadata: map[string]string{epochKey: strings.ToLower(rand.Text()[:6])}},
+		{Name: Stages, Subjects: []string{"turn.route.>", "turn.assemble.>", "turn.execute.>"}, Storage: jetstream.MemoryStorage, Retention: jetstream.WorkQueuePolicy},
+		{Name: Turns, Subjects: []string{"turn.done.*.*", "turn.aside.*.*"}, MaxAge: kept + day},
+		{Name: Replies, Subjects: []string{"reply.*.*"}, MaxAge: kept + 2*day, RePublish: &jetstream.RePublish{Source: "reply.>", Destination: "chat.out.>"}},
+		{Name: Notes, Subjects: []string{"notes.*.*.*"}, MaxAge: kept, MaxMsgsPerSubject: 1},
+	} {
+		// A full stream refuses new messages. Only a lone node is read directly, as a replica may be behind.
+		config.Discard, config.Replicas, config.AllowDirect = jetstream.DiscardNew, replicas, replicas == 1
+		// The shortest window there is: two clients that both send the message id "1" must not suppress each other.
+		config.Duplicates = 100 * time.Millisecond
+		if h.streams[config.Name], err = b.ensureStream(ctx, config); err != nil {
+			return fmt.Errorf("set up the stream %s: %w", config.Name, err)
+		}
+	}
+	for _, config := range []jetstream.ObjectStoreConfig{{Bucket: Content}, {Bucket: Payloads, TTL: h.streams[Turns].CachedInfo().Config.MaxAge}} {
+		config.Replicas = replicas
+		store, err := b.JS.ObjectStore(ctx, config.Bucket)
+		if errors.Is(err, jetstream.ErrBucketNotFound) || err == nil && b.retention != 0 {
+			store, err = b.JS.CreateOrUpdateObjectStore(ctx, config)
+		}
+		if h.objects[config.Bucket] = store; err != nil {
+			return fmt.Errorf("set up the store %s: %w", config.Bucket, err)
+		}
+	}
+	for _, config := range []jetstream.KeyValueConfig{{Bucket: Releases, History: 64}, {Bucket: Attempts, TTL: 2 * day}, {Bucket: Breakers, TTL: day}} {
+		config.Replicas = replicas
+		table, err := b.JS.KeyValue(ctx, config.Bucket)
+		if errors.Is(err, jetstream.ErrBucketNotFound) {
+			table, err = b.JS.CreateKeyValue(ctx, config)
+		}
+		if h.tables[config.Bucket] = table; err != nil {
+			return fmt.Errorf("set up the store %s: %w", config.Bucket, err)
+		}
+	}
+	b.handles.Store(h)
+	return nil
+}
+
+// ensureStream leaves a stream that exists as the operator has it, but for its retention and its direct reads.
+func (b *Bus) ensureStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	stream, err := b.JS.Stream(ctx, config.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		if stream, err = b.JS.CreateStream(ctx, config); errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+			stream, err = b.JS.Stream(ctx, config.Name) // another worker was first
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	current := stream.CachedInfo().Config
+	wanted := current
+	if wanted.AllowDirect = current.AllowDirect && config.AllowDirect; b.retention != 0 {
+		wanted.MaxAge = config.MaxAge
+	}
+	if wanted.MaxAge != current.MaxAge || wanted.AllowDirect != current.AllowDirect {
+		return b.JS.UpdateStream(ctx, wanted)
+	}
+	return stream, nil
+}
+
+// Ack acknowledges a message by its ack subject. An ack that is lost only causes a redelivery.
+func (b *Bus) Ack(ackSubject string) error { return b.Conn.Publish(ackSubject, []byte("+ACK")) }

@@ -1,0 +1,144 @@
+package bus
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/tidwall/gjson"
+
+	"skillbus/pkg/events"
+)
+
+const (
+	// A larger record goes into the object store, and its message holds only the name.
+	maxInlineBytes = 256 << 10
+	payloadHeader  = "Skillbus-Payload"
+)
+
+// ErrConflict says that a subject's last message was not the one expected.
+var ErrConflict = errors.New("another worker has written first")
+
+// Record is a stored message.
+type Record struct {
+	Subject  string
+	Sequence uint64
+	Time     time.Time
+	Header   nats.Header
+	Data     []byte
+}
+
+// Last returns a subject's last message, or nil if it has none.
+func (b *Bus) Last(ctx context.Context, stream, subject string) (*Record, error) {
+	return found(b.stream(stream).GetLastMsgForSubject(ctx, subject))
+}
+
+// Next returns a subject's first message after a sequence, or nil.
+func (b *Bus) Next(ctx context.Context, stream, subject string, after uint64) (*Record, error) {
+	return found(b.stream(stream).GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject)))
+}
+
+// At returns the message of a sequence, or nil.
+func (b *Bus) At(ctx context.Context, stream string, sequence uint64) (*Record, error) {
+	return found(b.stream(stream).GetMsg(ctx, sequence))
+}
+
+// found takes only the broker's own "no such message" for none: a time-out is not an empty mailbox.
+func found(message *jetstream.RawStreamMsg, err error) (*Record, error) {
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("read from the broker: %w", err)
+	}
+	return &Record{message.Subject, message.Sequence, message.Time, message.Header, message.Data}, nil
+}
+
+// Append stores a message if its subject's last sequence is the expected one, which is 0 for an empty subject.
+func (b *Bus) Append(ctx context.Context, message *nats.Msg, expected uint64) (uint64, error) {
+	if message.Header == nil {
+		message.Header = nats.Header{}
+	}
+	message.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expected, 10))
+	ack, err := b.JS.PublishMsg(ctx, message)
+	if isConflict(err) {
+		return 0, ErrConflict
+	} else if err != nil {
+		return 0, fmt.Errorf("write to the broker: %w", err)
+	}
+	return ack.Sequence, nil
+}
+
+func isConflict(err error) bool {
+	const wrongLastSequence, wrongLastSequenceInFlight = 10071, 10164
+	var refusal *jetstream.APIError
+	return errors.As(err, &refusal) && (refusal.ErrorCode == wrongLastSequence || refusal.ErrorCode == wrongLastSequenceInFlight)
+}
+
+// Pack makes a message of a record.
+func (b *Bus) Pack(ctx context.Context, subject string, record any) (*nats.Msg, error) {
+	data, err := Encode(record)
+	if err != nil {
+		return nil, err
+	}
+	message := &nats.Msg{Subject: subject, Header: nats.Header{}, Data: data}
+	if len(data) > maxInlineBytes {
+		name := fmt.Sprintf("%s/%x", subject, sha256.Sum256(data))
+		message.Header.Set(payloadHeader, name)
+		message.Data = nil
+		_, err = b.Objects(Payloads).PutBytes(ctx, name, data)
+	}
+	return message, err
+}
+
+// Unpack reads what Pack made.
+func (b *Bus) Unpack(ctx context.Context, record *Record, target any) (err error) {
+	data := record.Data
+	if name := record.Header.Get(payloadHeader); name != "" {
+		if data, err = b.Objects(Payloads).GetBytes(ctx, name); err != nil {
+			return fmt.Errorf("read the payload of %s: %w", record.Subject, err)
+		}
+	}
+	return Decode(data, target)
+}
+
+// ErrUnreadable marks a record that no retry will make readable.
+var ErrUnreadable = errors.New("the record cannot be read")
+
+// Encode writes a record, whose first field is its format.
+func Encode(record any) ([]byte, error) {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(record)
+	return []byte(strings.TrimSuffix(out.String(), "\n")), err
+}
+
+// Decode reads a record. One of a later format is refused, and waits for a worker that knows it.
+func Decode(data []byte, target any) error {
+	if format := gjson.GetBytes(data, "format").Int(); format > events.Format {
+		return fmt.Errorf("a record has format %d, and this version of skillbus reads up to %d; upgrade it", format, events.Format)
+	}
+	if err := json.Unmarshal(data, target); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnreadable, err)
+	}
+	return nil
+}
+
+// PutContent stores data under a name that says what it is, unless it is there already.
+func (b *Bus) PutContent(ctx context.Context, name string, data []byte) error {
+	_, err, _ := b.storing.Do(name, func() (any, error) {
+		_, err := b.Objects(Content).GetInfo(ctx, name)
+		if errors.Is(err, jetstream.ErrObjectNotFound) {
+			_, err = b.Objects(Content).PutBytes(ctx, name, data)
+		}
+		return nil, err
+	})
+	return err
+}

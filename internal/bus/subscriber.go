@@ -1,0 +1,257 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	maxPull = 256
+	// A pull that a restarted broker has forgotten is given up after this long.
+	pullTime = 3 * time.Second
+)
+
+// Queue is a durable consumer that a worker's processes share.
+type Queue struct {
+	Stream, Name, Filter string
+	HeadersOnly          bool
+}
+
+// Consumer returns the consumer's name. INPUT's holds the epoch, so that no ack reaches a stream that replaced its own.
+func (b *Bus) Consumer(q Queue) string {
+	if q.Stream == Input {
+		return q.Name + "-" + b.Epoch()
+	}
+	return q.Name
+}
+
+// Delivery is the broker's side of a Watermill message.
+type Delivery struct {
+	Record
+	AckSubject  string
+	Epoch       string
+	Redelivered bool
+
+	mu    sync.Mutex
+	guard string
+	kept  bool
+}
+
+type deliveryKey struct{}
+
+// DeliveryOf returns the delivery of a message from a Subscriber.
+func DeliveryOf(msg *message.Message) *Delivery {
+	delivery, _ := msg.Context().Value(deliveryKey{}).(*Delivery)
+	return delivery
+}
+
+// Keep leaves the message unacked when its handler succeeds. Someone else will ack it by its subject.
+func (d *Delivery) Keep() { d.kept = true }
+
+// Guard has another message's deadline extended for as long as this one is held.
+func (d *Delivery) Guard(ackSubject string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.guard = ackSubject
+}
+
+// Subscriber is a Watermill Subscriber for one Queue. It pulls only as many messages as it has free slots, and keeps
+// extending the deadlines of those it holds.
+type Subscriber struct {
+	bus     *Bus
+	queue   Queue
+	ackWait time.Duration
+	slots   chan struct{}
+	held    sync.Map
+	// busy counts the pulling loop, and each message until it is settled.
+	busy sync.WaitGroup
+
+	pulling context.Context //nolint:containedctx // Drain ends the pulling, and leaves the handlers running
+	stop    context.CancelFunc
+}
+
+// NewSubscriber makes a Subscriber that holds at most slots messages.
+func (b *Bus) NewSubscriber(queue Queue, slots int, ackWait time.Duration) *Subscriber {
+	s := &Subscriber{bus: b, queue: queue, ackWait: ackWait, slots: make(chan struct{}, slots)}
+	s.pulling, s.stop = context.WithCancel(context.Background())
+	return s
+}
+
+// Subscribe implements message.Subscriber. It may be called once, and the topic is only a label.
+func (s *Subscriber) Subscribe(ctx context.Context, _ string) (<-chan *message.Message, error) {
+	consumer, epoch, err := s.consumer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	out := make(chan *message.Message)
+	context.AfterFunc(ctx, s.stop)
+	s.busy.Go(func() { s.pull(ctx, consumer, epoch, out) })
+	go func() {
+		defer close(out)
+		s.heartbeat(ctx)
+		s.busy.Wait()
+	}()
+	return out, nil
+}
+
+// Drain stops pulling, and returns once every message that was pulled is settled.
+func (s *Subscriber) Drain() {
+	s.stop()
+	s.busy.Wait()
+}
+
+// Close implements message.Subscriber.
+func (s *Subscriber) Close() error {
+	s.stop()
+	return nil
+}
+
+func (s *Subscriber) consumer(ctx context.Context) (_ jetstream.Consumer, epoch string, err error) {
+	// The broker never gives up on a message, or caps those in flight: either would leave some user stuck.
+	epoch = s.bus.Epoch()
+	consumer, err := s.bus.JS.CreateOrUpdateConsumer(ctx, s.queue.Stream, jetstream.ConsumerConfig{
+		Durable: s.bus.Consumer(s.queue), FilterSubject: s.queue.Filter, HeadersOnly: s.queue.HeadersOnly,
+		AckPolicy: jetstream.AckExplicitPolicy, AckWait: s.ackWait, MaxDeliver: -1, MaxAckPending: -1,
+	})
+	return consumer, epoch, err
+}
+
+func (s *Subscriber) pull(ctx context.Context, consumer jetstream.Consumer, epoch string, out chan<- *message.Message) {
+	reconnects := s.bus.Conn.Stats().Reconnects
+	for s.pulling.Err() == nil {
+		err := s.fetch(ctx, consumer, epoch, out)
+		if now := s.bus.Conn.Stats().Reconnects; err == nil && now == reconnects {
+			continue
+		}
+		// The broker may have come back without its memory streams and their consumers.
+		for logged := false; s.pulling.Err() == nil; logged = true {
+			reconnects = s.bus.Conn.Stats().Reconnects
+			if err = s.bus.Ensure(s.pulling); err == nil {
+				consumer, epoch, err = s.consumer(s.pulling)
+			}
+			if err != nil && !logged && s.pulling.Err() == nil {
+				slog.Warn("waiting for the broker", "queue", s.queue.Name, "error", err)
+			}
+			select {
+			case <-time.After(100 * time.Millisecond):
+			case <-s.pulling.Done():
+			}
+			if err == nil {
+				break
+			}
+		}
+	}
+}
+
+// fetch makes one pull, for the slots that are free.
+func (s *Subscriber) fetch(ctx context.Context, consumer jetstream.Consumer, epoch string, out chan<- *message.Message) error {
+	select {
+	case s.slots <- struct{}{}:
+		<-s.slots // only this loop takes slots, so it stays free
+	case <-s.pulling.Done():
+		return nil
+	}
+	waiting, cancel := context.WithTimeout(s.pulling, pullTime)
+	defer cancel()
+	batch, err := consumer.Fetch(min(maxPull, cap(s.slots)-len(s.slots)), jetstream.FetchContext(waiting))
+	if err != nil {
+		return err
+	}
+	for raw := range batch.Messages() {
+		if metadata, err := raw.Metadata(); err == nil {
+			s.slots <- struct{}{}
+			s.busy.Go(func() { s.deliver(ctx, raw, metadata, epoch, out) })
+		}
+	}
+	if errors.Is(batch.Error(), context.Canceled) {
+		return nil
+	}
+	return batch.Error()
+}
+
+func (s *Subscriber) deliver(ctx context.Context, raw jetstream.Msg, metadata *jetstream.MsgMetadata, epoch string, out chan<- *message.Message) {
+	d := &Delivery{
+		Record:     Record{raw.Subject(), metadata.Sequence.Stream, metadata.Timestamp, raw.Headers(), raw.Data()},
+		AckSubject: raw.Reply(), Epoch: epoch, Redelivered: metadata.NumDelivered > 1,
+	}
+	s.held.Store(d, nil)
+	defer func() {
+		s.held.Delete(d)
+		<-s.slots
+	}()
+	msg := message.NewMessage(d.Subject, nil)
+	msg.SetContext(context.WithValue(ctx, deliveryKey{}, d))
+	select {
+	case out <- msg:
+	case <-ctx.Done():
+		msg.Nack()
+	}
+	// An ack or a nak that is lost only causes a later redelivery.
+	select {
+	case <-msg.Acked():
+		if !d.kept {
+			_ = raw.Ack()
+		}
+	case <-msg.Nacked():
+		_ = raw.NakWithDelay(min(50*time.Millisecond<<min(metadata.NumDelivered, 10), s.ackWait))
+	case <-ctx.Done():
+		_ = raw.Nak()
+	}
+}
+
+func (s *Subscriber) heartbeat(ctx context.Context) {
+	ticker := time.NewTicker(s.ackWait / 3)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		for key := range s.held.Range {
+			d, _ := key.(*Delivery)
+			d.mu.Lock()
+			for _, subject := range []string{d.AckSubject, d.guard} {
+				if subject != "" {
+					_ = s.bus.Conn.Publish(subject, []byte("+WPI")) // a missed beat only risks a duplicate, which is safe
+				}
+			}
+			d.mu.Unlock()
+		}
+	}
+}
+
+// Backlog returns how many of a queue's messages are not yet acked, and the last sequence up to which all are.
+func (b *Bus) Backlog(ctx context.Context, q Queue) (waiting, done uint64, err error) {
+	consumer, err := b.JS.Consumer(ctx, q.Stream, b.Consumer(q))
+	if err != nil {
+		return 0, 0, err
+	}
+	info := consumer.CachedInfo()
+	return info.NumPending + uint64(max(info.NumAckPending, 0)), info.AckFloor.Stream, nil
+}
+
+// CatchUp waits until a queue has dealt with everything that its stream holds now.
+func (b *Bus) CatchUp(ctx context.Context, q Queue) error {
+	stream, err := b.JS.Stream(ctx, q.Stream)
+	if err != nil {
+		return err
+	}
+	for {
+		waiting, done, err := b.Backlog(ctx, q)
+		if err == nil && (waiting == 0 || done >= stream.CachedInfo().State.LastSeq) {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return errors.Join(ctx.Err(), err)
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}

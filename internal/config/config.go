@@ -1,0 +1,145 @@
+// Package config reads the settings that every program shares, and finds a local server through its data folder.
+package config
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"time"
+
+	"github.com/caarlos0/env/v11"
+	"github.com/gofrs/flock"
+
+	"skillbus/internal/breaker"
+	"skillbus/internal/model"
+	"skillbus/internal/tool"
+)
+
+// DefaultDataDir is where a local server keeps its data.
+const DefaultDataDir = ".skillbus"
+
+// Config is a process's settings. docs/configuration.md describes each.
+type Config struct {
+	NATSURL       string `env:"SKILLBUS_NATS_URL"`
+	ClickHouseDSN string `env:"SKILLBUS_CLICKHOUSE_DSN"`
+	AdminKey      string `env:"SKILLBUS_ADMIN_KEY"`
+
+	BaseURL        string `env:"OPENAI_BASE_URL"`
+	APIKey         string `env:"OPENAI_API_KEY"`
+	Model          string `env:"SKILLBUS_MODEL"`
+	SmallModel     string `env:"SKILLBUS_SMALL_MODEL"`
+	FallbackModel  string `env:"SKILLBUS_FALLBACK_MODEL"`
+	EmbeddingModel string `env:"SKILLBUS_EMBEDDING_MODEL"`
+
+	AllowCommands  bool `env:"SKILLBUS_ALLOW_COMMANDS"`
+	UnmaskedTraces bool `env:"SKILLBUS_UNMASKED_TRACES"`
+
+	Concurrency   int           `env:"SKILLBUS_CONCURRENCY"    envDefault:"2048"`
+	AckWait       time.Duration `env:"SKILLBUS_ACK_WAIT"       envDefault:"10s"`
+	Drain         time.Duration `env:"SKILLBUS_DRAIN"          envDefault:"30s"`
+	InputDeadline time.Duration `env:"SKILLBUS_INPUT_DEADLINE" envDefault:"24h"`
+	// RetentionDays is 0 when it is not set, and then the streams keep what they have.
+	RetentionDays int `env:"SKILLBUS_RETENTION_DAYS"`
+
+	// Environment is what tools' ${NAME} reads.
+	Environment map[string]string
+	// DataDir is where to look for a local server.
+	DataDir string
+}
+
+// FromEnviron reads the settings from KEY=value pairs.
+func FromEnviron(environ []string) (*Config, error) {
+	c := &Config{Environment: env.ToMap(environ), DataDir: DefaultDataDir}
+	var invalid env.ParseError
+	if err := env.ParseWithOptions(c, env.Options{Environment: c.Environment}); errors.As(err, &invalid) {
+		return nil, fmt.Errorf("%s: %w", variableOf(invalid.Name), invalid.Err)
+	} else if err != nil {
+		return nil, err
+	}
+	switch {
+	case c.Concurrency < 1:
+		return nil, errors.New("SKILLBUS_CONCURRENCY must be 1 or more")
+	case c.AckWait < 100*time.Millisecond:
+		return nil, errors.New("SKILLBUS_ACK_WAIT must be 100ms or more")
+	case c.InputDeadline <= 0:
+		return nil, errors.New("SKILLBUS_INPUT_DEADLINE must be more than 0")
+	case c.RetentionDays < 0 || c.RetentionDays > 18000:
+		return nil, errors.New("SKILLBUS_RETENTION_DAYS must be from 1 to 18000")
+	}
+	return c, nil
+}
+
+// Tools returns what the operator allows tools.
+func (c *Config) Tools(board breaker.Board) tool.Options {
+	return tool.Options{AllowCommands: c.AllowCommands, Getenv: func(name string) string { return c.Environment[name] }, Board: board}
+}
+
+// Retention is RetentionDays as a length of time.
+func (c *Config) Retention() time.Duration { return time.Duration(c.RetentionDays) * 24 * time.Hour }
+
+// Server is how to reach a running local server. It is kept in the data folder, readable only by its owner.
+type Server struct {
+	NATSURL       string `json:"nats_url"`
+	ClickHouseDSN string `json:"clickhouse_dsn,omitempty"`
+	HTTPURL       string `json:"http_url,omitempty"`
+	// EngineStarting says that ClickHouseDSN is yet to come.
+	EngineStarting bool `json:"engine_starting,omitempty"`
+	// Tracing says that the server runs a tracer of its own.
+	Tracing bool `json:"tracing,omitempty"`
+}
+
+// ServerFile is where a local server says how to reach it.
+func ServerFile(dataDir string) string { return filepath.Join(dataDir, "server.json") }
+
+// Lock returns the lock that a local server holds on its data folder.
+func Lock(dataDir string) *flock.Flock { return flock.New(filepath.Join(dataDir, "lock")) }
+
+// Local returns the server that is running on the data folder, if one is.
+func (c *Config) Local() (server Server, running bool) {
+	data, err := os.ReadFile(ServerFile(c.DataDir))
+	if err != nil || json.Unmarshal(data, &server) != nil {
+		return server, false
+	}
+	// A server that was killed leaves its file, but not its lock.
+	lock := Lock(c.DataDir)
+	defer lock.Close()
+	if free, err := lock.TryRLock(); free || err != nil {
+		return Server{}, false
+	}
+	return server, true
+}
+
+// BrokerURL returns the environment's broker, or else the local server's.
+func (c *Config) BrokerURL() (string, error) {
+	if c.NATSURL != "" {
+		return c.NATSURL, nil
+	}
+	if server, running := c.Local(); running {
+		return server.NATSURL, nil
+	}
+	return "", fmt.Errorf("no server is running on %s; start one with \"skillbus serve\", give its folder with --data, or set SKILLBUS_NATS_URL", c.DataDir)
+}
+
+// WarehouseDSN returns the environment's ClickHouse, or else the local server's.
+func (c *Config) WarehouseDSN() (string, error) {
+	if c.ClickHouseDSN != "" {
+		return c.ClickHouseDSN, nil
+	}
+	if server, running := c.Local(); running && server.ClickHouseDSN != "" {
+		return server.ClickHouseDSN, nil
+	}
+	return "", fmt.Errorf("no ClickHouse is running on %s; set SKILLBUS_CLICKHOUSE_DSN, or give a local server's folder with --data", c.DataDir)
+}
+
+func variableOf(field string) string {
+	found, _ := reflect.TypeFor[Config]().FieldByName(field)
+	return found.Tag.Get("env")
+}
+
+// Models returns the settings of the model client.
+func (c *Config) Models() model.Config {
+	return model.Config{BaseURL: c.BaseURL, APIKey: c.APIKey, Main: c.Model, Small: c.SmallModel, Fallback: c.FallbackModel, Embedding: c.EmbeddingModel}
+}

@@ -1,0 +1,131 @@
+package mailbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"iter"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"skillbus/internal/bus"
+	"skillbus/pkg/events"
+)
+
+// Handover makes the message that passes an envelope to a stage.
+func (m *Mailboxes) Handover(ctx context.Context, stage string, env *events.Envelope) ([]*message.Message, error) {
+	if err := m.savePrefixes(ctx, env); err != nil {
+		return nil, err
+	}
+	return m.bus.Handover(ctx, StageSubject(stage, env.Position.Mailbox, env.Position.Input), env)
+}
+
+// pack makes a message for TURNS.
+func (m *Mailboxes) pack(ctx context.Context, subject string, env *events.Envelope) (*nats.Msg, error) {
+	if err := m.savePrefixes(ctx, env); err != nil {
+		return nil, err
+	}
+	packed, err := m.bus.Pack(ctx, subject, env)
+	if err == nil {
+		packed.Header.Set(kindHeader, string(env.Kind))
+	}
+	return packed, err
+}
+
+// Aside stores calls that ended after their turn's commit, for the tracer.
+func (m *Mailboxes) Aside(ctx context.Context, of *events.Envelope, journal events.Journal) error {
+	packed, err := m.pack(ctx, "turn.aside."+of.Position.Mailbox, &events.Envelope{
+		Format: events.Format, Kind: events.KindAside, Agent: of.Agent, User: of.User, Received: of.Received, Release: of.Release,
+		Position: events.Position{Mailbox: of.Position.Mailbox, Epoch: of.Position.Epoch, Input: of.Position.Input},
+		Turn:     events.Turn{ID: of.Turn.ID, Session: of.Turn.Session}, Journal: journal,
+	})
+	if err == nil {
+		_, err = m.bus.JS.PublishMsg(ctx, packed)
+	}
+	return err
+}
+
+func notesSubject(env *events.Envelope) string {
+	return "notes." + env.Position.Mailbox + "." + events.EncodeToken(env.Turn.Session)
+}
+
+// Notes returns the summarizer's notes on an envelope's session, and their sequence.
+func (m *Mailboxes) Notes(ctx context.Context, env *events.Envelope) (*events.Notes, uint64, error) {
+	record, err := m.bus.Last(ctx, bus.Notes, notesSubject(env))
+	if err != nil || record == nil {
+		// Notes expire a little before the commit that has taken them in.
+		return &events.Notes{Summaries: env.Session.Summaries}, 0, err
+	}
+	notes := &events.Notes{}
+	return notes, record.Sequence, m.bus.Unpack(ctx, record, notes)
+}
+
+// SaveNotes replaces the notes of that sequence, or fails with bus.ErrConflict.
+func (m *Mailboxes) SaveNotes(ctx context.Context, env *events.Envelope, notes *events.Notes, replaces uint64) error {
+	packed, err := m.bus.Pack(ctx, notesSubject(env), notes)
+	if err == nil {
+		_, err = m.bus.Append(ctx, packed, replaces)
+	}
+	return err
+}
+
+type storedPrefix struct {
+	Format       int             `json:"format"`
+	Instructions string          `json:"instructions"`
+	Tools        json.RawMessage `json:"tools,omitempty"`
+}
+
+func prefixesOf(env *events.Envelope) iter.Seq[*events.Prefix] {
+	return func(yield func(*events.Prefix) bool) {
+		if env.Prompt != nil && !yield(env.Prompt.Prefix) {
+			return
+		}
+		for i := range env.ModelCalls {
+			if prefix := env.ModelCalls[i].Prefix; prefix != nil && !yield(prefix) {
+				return
+			}
+		}
+	}
+}
+
+// savePrefixes stores the text of each prefix that this process has made, the first time that it is used.
+func (m *Mailboxes) savePrefixes(ctx context.Context, env *events.Envelope) error {
+	for prefix := range prefixesOf(env) {
+		if prefix.Instructions == "" || m.prefixes.Contains(prefix.ID) {
+			continue
+		}
+		data, err := bus.Encode(storedPrefix{events.Format, prefix.Instructions, prefix.Tools})
+		if err == nil {
+			err = m.bus.PutContent(ctx, "prefix/"+prefix.ID, data)
+		}
+		if err != nil {
+			return err
+		}
+		m.prefixes.Add(prefix.ID, prefix)
+	}
+	return nil
+}
+
+// FillPrefixes gives a decoded envelope the text of its prefixes.
+func (m *Mailboxes) FillPrefixes(ctx context.Context, env *events.Envelope) error {
+	for prefix := range prefixesOf(env) {
+		known, ok := m.prefixes.Get(prefix.ID)
+		if !ok {
+			stored := storedPrefix{Instructions: "(the text of this prefix is no longer stored)"}
+			data, err := m.bus.Objects(bus.Content).GetBytes(ctx, "prefix/"+prefix.ID)
+			if err == nil {
+				err = bus.Decode(data, &stored)
+			}
+			if err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
+				return err
+			}
+			if known = (&events.Prefix{ID: prefix.ID, Instructions: stored.Instructions, Tools: stored.Tools}); err == nil {
+				m.prefixes.Add(prefix.ID, known)
+			}
+		}
+		*prefix = *known
+	}
+	return nil
+}

@@ -1,0 +1,44 @@
+package worker
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"log/slog"
+	"time"
+
+	"skillbus/internal/breaker"
+	"skillbus/internal/bus"
+	"skillbus/pkg/events"
+)
+
+// board keeps the circuit breakers in the broker. While it cannot be reached, they count as closed.
+type board struct{ table *bus.Table[breaker.State] }
+
+func newBoard(b *bus.Bus) board { return board{bus.NewTable[breaker.State](b, bus.Breakers)} }
+
+// sourceKey hides the source, whose host may come from a secret.
+func sourceKey(source string) string {
+	sum := sha256.Sum256([]byte(source))
+	return hex.EncodeToString(sum[:12])
+}
+
+func (b board) Peek(ctx context.Context, source string) breaker.State {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	state, _ := b.table.Recent(ctx, sourceKey(source))
+	return state
+}
+
+func (b board) Update(ctx context.Context, source string, change func(*breaker.State) bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	changed, err := b.table.Update(ctx, sourceKey(source), func(state *breaker.State) bool {
+		defer func() { state.Format = events.Format }()
+		return change(state)
+	})
+	if err != nil {
+		slog.Warn("a circuit breaker was not updated", "error", err)
+	}
+	return changed
+}
