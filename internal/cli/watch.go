@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"skillbus/internal/release"
+	"skillbus/internal/skill"
+)
+
+// Editors save in several steps, so a folder is read once it has been still for this long.
+const stillness = 100 * time.Millisecond
+
+// watch publishes a folder again after each save, until ctx ends.
+func watch(ctx context.Context, running *sync.WaitGroup, dir string, live *skill.Agent, releases *release.Store, out io.Writer) error {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return fmt.Errorf("watch %s: %w", dir, err)
+	}
+	watchTree(watcher, dir)
+	last := live.Folder.Digest()
+	reload := func() error {
+		folder, err := skill.ReadDir(dir)
+		if err != nil || folder.Digest() == last {
+			return err
+		}
+		last = folder.Digest()
+		agent, err := loadAgent(dir, out, true)
+		if err != nil {
+			return err
+		}
+		return publish(ctx, releases, agent, out)
+	}
+	running.Go(func() {
+		defer watcher.Close()
+		due := time.After(stillness) // for a save made while the server was starting
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case event := <-watcher.Events:
+				if skill.Ignored(filepath.Base(event.Name)) {
+					continue
+				}
+				if event.Has(fsnotify.Create) {
+					watchTree(watcher, event.Name)
+				}
+				due = time.After(stillness)
+			case err := <-watcher.Errors:
+				fmt.Fprintf(out, "watching %s: %v\n", dir, err)
+				due = time.After(stillness)
+			case <-due:
+				if err := reload(); err != nil {
+					fmt.Fprintf(out, "%v; the last good version stays live\n", err)
+				}
+			}
+		}
+	})
+	return nil
+}
+
+// watchTree adds a folder and those in it, which fsnotify does not do itself. A skill may be a link to a shared folder.
+func watchTree(watcher *fsnotify.Watcher, root string) {
+	// What cannot be read is reported when the agent is.
+	_ = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch full := filepath.Join(root, name); {
+		case err != nil:
+		case entry.IsDir() && name != "." && skill.Ignored(entry.Name()):
+			return fs.SkipDir
+		case entry.IsDir():
+			_ = watcher.Add(full)
+		case entry.Type() == fs.ModeSymlink && strings.EqualFold(filepath.Dir(name), "skills"):
+			watchTree(watcher, full)
+		}
+		return nil
+	})
+}
