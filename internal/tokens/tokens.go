@@ -2,10 +2,7 @@
 package tokens
 
 import (
-	"sync"
 	"unicode/utf8"
-
-	"github.com/tiktoken-go/tokenizer/codec"
 
 	"skillbus/pkg/events"
 )
@@ -13,61 +10,54 @@ import (
 // PerMessage is what a chat format adds around each message.
 const PerMessage = 4
 
-// The tokenizer takes quadratic time on one endless word, so it is given text in pieces.
-const pieceBytes = 2048
-
-var encoding = sync.OnceValue(codec.NewO200kBase)
-
-// Count returns the number of tokens in text.
-func Count(text string) (total int) {
-	for text != "" {
-		piece := head(text, pieceBytes)
-		n, err := encoding().Count(piece)
-		if err != nil {
-			n = len(piece) // no text has more tokens than bytes
-		}
-		total += n
-		text = text[len(piece):]
-	}
-	return total
-}
-
 // Counted pairs text with its count.
 func Counted(text string) events.Counted { return events.Counted{Text: text, Tokens: Count(text)} }
 
 // Within reports whether text has at most limit tokens, and counts no further than it must.
 func Within(text string, limit int) bool {
 	for len(text) > limit && limit >= 0 {
-		piece := head(text, pieceBytes)
-		limit -= Count(piece)
-		text = text[len(piece):]
+		word := firstWord(text)
+		limit -= countWord(word)
+		text = text[len(word):]
 	}
 	return limit >= 0
 }
 
-// Clip returns the start of text, at most limit tokens long. It ends with an ellipsis if anything was cut.
+// Clip returns the start of text, at most limit tokens long. It ends with an ellipsis if anything was cut, and cuts
+// between words where it can, since half an identifier looks like another one.
 func Clip(text string, limit int) events.Counted {
-	const longestToken = 16 // in bytes, but for rare runs
-	kept := head(text, limit*longestToken)
-	count := Count(kept)
-	if kept == text && count <= limit {
-		return events.Counted{Text: text, Tokens: count}
+	const longWord = 48 // bytes
+	used := 0
+	for end := 0; end < len(text); {
+		word := firstWord(text[end:])
+		if used += countWord(word); used <= limit {
+			end += len(word)
+			continue
+		}
+		if len(word) > longWord {
+			end += len(word) * (limit - used + countWord(word)) / countWord(word)
+		}
+		for {
+			for end > 0 && !utf8.RuneStart(text[end]) {
+				end--
+			}
+			end = wordStart(text, end, longWord)
+			if clipped := Counted(text[:end] + "…"); clipped.Tokens <= limit || end == 0 {
+				return clipped
+			}
+			end--
+		}
 	}
-	for count >= limit && kept != "" {
-		kept = head(kept, len(kept)*(limit-1)/max(count, 1))
-		count = Count(kept)
-	}
-	return events.Counted{Text: kept + "…", Tokens: count + 1}
+	return events.Counted{Text: text, Tokens: used}
 }
 
-// head returns at most size bytes of text, in whole characters.
-func head(text string, size int) string {
-	if len(text) <= size {
-		return text
+// wordStart moves a cut back out of an identifier or an amount, unless that is further than most bytes.
+func wordStart(text string, cut, most int) int {
+	joined := func(c byte) bool { return c > ' ' && c < utf8.RuneSelf && c != '|' && c != ';' && c != '"' }
+	for i := cut; i >= 0 && i >= cut-most; i-- {
+		if i == 0 || !joined(text[i]) || !joined(text[i-1]) {
+			return i
+		}
 	}
-	size = max(size, 0)
-	for back := 0; back < utf8.UTFMax && size > 0 && !utf8.RuneStart(text[size]); back++ {
-		size--
-	}
-	return text[:size]
+	return cut
 }
