@@ -52,6 +52,9 @@ type Options struct {
 	Shrink int
 }
 
+// framingTokens is what the context's tags, its acknowledgement and three messages take.
+const framingTokens = 10 + 3*tokens.PerMessage
+
 // builder gathers the context message, and the account of it.
 type builder struct {
 	*task.Task
@@ -68,7 +71,7 @@ func Build(t *task.Task, kit *Kit, options Options) *events.Prompt {
 	b.layer("tools", kit.ToolTokens, budgets.Tools)
 
 	situation := b.situation(options)
-	turnTokens := tokens.Count(text) + tokens.Count(situation) + 2*tokens.PerMessage
+	turnTokens := tokens.Count(text) + tokens.Count(situation) + framingTokens
 	b.context.WriteString(situation)
 	stateTokens := b.addState(budgets.State)
 
@@ -80,9 +83,14 @@ func Build(t *task.Task, kit *Kit, options Options) *events.Prompt {
 
 	b.prompt.Messages = append(b.prompt.Messages,
 		events.Message{Role: events.RoleUser, Content: "<context>\n" + contextTag.ReplaceAllString(b.context.String(), "‹$1") + "</context>"},
+		events.Message{Role: events.RoleAssistant, Content: acknowledgement},
 		events.Message{Role: events.RoleUser, Content: text})
 	return b.prompt
 }
+
+// acknowledgement parts the context from the user's message: the chat templates of Gemma and Mistral refuse two user
+// messages in a row, and others a second system message.
+const acknowledgement = "(Context read.)"
 
 // contextTag finds data that would pass for the end of the context.
 var contextTag = regexp.MustCompile(`<(\s*/?\s*(?i:context))`)
