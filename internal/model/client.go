@@ -30,9 +30,10 @@ type Config struct {
 
 // Client is safe for concurrent use.
 type Client struct {
-	config Config
-	http   *http.Client
-	board  breaker.Board
+	config  Config
+	http    *http.Client
+	board   breaker.Board
+	standIn StandIn
 }
 
 // New makes a client. With neither a URL nor a key, it is not Available.
@@ -45,11 +46,11 @@ func New(config Config, board breaker.Board) *Client {
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 10 * time.Second,
 		MaxIdleConnsPerHost: 4096, IdleConnTimeout: time.Minute, WriteBufferSize: 16 << 10,
 	}
-	return &Client{config, &http.Client{Transport: transport}, board}
+	return &Client{config: config, http: &http.Client{Transport: transport}, board: board}
 }
 
-// Available reports whether there is a server to ask.
-func (c *Client) Available() bool { return c.config.BaseURL != "" }
+// Available reports whether there is a server, or a stand-in, to ask.
+func (c *Client) Available() bool { return c.config.BaseURL != "" || c.standIn != nil }
 
 // Request is one call to a model.
 type Request struct {

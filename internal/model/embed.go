@@ -13,7 +13,7 @@ import (
 
 // EmbeddingModel returns the agent's embedding model, or "" if it has none.
 func (c *Client) EmbeddingModel(agent *skill.Agent) string {
-	if !c.Available() {
+	if c.config.BaseURL == "" {
 		return ""
 	}
 	return cmp.Or(agent.Models.Embedding, c.config.Embedding)

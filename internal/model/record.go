@@ -38,7 +38,7 @@ func JSON(message events.Message, shape *schema.Schema) (json.RawMessage, error)
 // Call is Complete with a record of the call for the journal, which there is after an error too.
 func (c *Client) Call(ctx context.Context, key string, request *Request) (events.ModelCall, error) {
 	start := time.Now()
-	response, err := c.Complete(ctx, request)
+	response, err := c.answer(ctx, key, request)
 	if err == nil && response.Cut && request.Purpose != events.PurposeExecute {
 		err = errors.New("the answer was cut off")
 	}
