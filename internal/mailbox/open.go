@@ -161,6 +161,7 @@ func (m *Mailboxes) loadSession(ctx context.Context, env *events.Envelope, last 
 	notes, _, err := m.Notes(ctx, env)
 	if err == nil && notes.Through > s.NotesSeen && notes.Through <= s.Turns {
 		session.Merge(s, notes)
+		env.Given.Noted = notes.Fields
 	}
 	return err
 }

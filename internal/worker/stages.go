@@ -78,6 +78,7 @@ func (p *Pool) route(ctx context.Context, d *bus.Delivery, env *events.Envelope,
 	if err != nil {
 		return nil, err
 	}
+	env.Given.NoModel, env.Given.Vectors = !p.executor.Models.Available(), agent != nil && p.executor.Models.EmbeddingModel(agent) != ""
 	env.Time("route", start)
 	return p.mailboxes.Handover(ctx, "assemble", env)
 }

@@ -26,6 +26,7 @@ type Envelope struct {
 	Release string  `json:"release,omitempty"`
 	Route   Route   `json:"route,omitzero"`
 	Prompt  *Prompt `json:"prompt,omitempty"`
+	Given   Given   `json:"given,omitzero"`
 	Journal
 	// Failure is set by a stage that finds the turn cannot run. The executor commits it as an error.
 	Failure *Error `json:"failure,omitempty"`
@@ -35,6 +36,15 @@ type Envelope struct {
 	// Handoff says why a person is needed.
 	Handoff string   `json:"handoff,omitempty"`
 	Timings []Timing `json:"timings,omitempty"`
+}
+
+// Given is what a turn began with that no earlier commit shows. A replay needs it.
+type Given struct {
+	// Noted holds the summarizer's fields that were merged in just before the turn.
+	Noted map[string]Field `json:"noted,omitempty"`
+	// NoModel says that the router had no model, and Vectors that it had an embedding model.
+	NoModel bool `json:"no_model,omitempty"`
+	Vectors bool `json:"vectors,omitempty"`
 }
 
 // Kind tells the records of the TURNS stream apart.
