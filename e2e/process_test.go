@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"bytes"
+	"context"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/require"
 
 	"skillbus/internal/cli"
@@ -26,9 +29,13 @@ func TestMain(m *testing.M) {
 	engine.RunIfChild()
 	switch name := os.Getenv(programVariable); name {
 	case "":
+		// These tests mostly wait for deadlines, so more of them run at once than there are cores.
+		_ = flag.Set("test.parallel", "8")
 		warehousetest.Main(m)
 	case "skillbus":
 		daemon.Main(cli.Root)
+	case "mcp":
+		_ = newMCPServer().Run(context.Background(), &mcp.StdioTransport{}) // it ends with its input
 	default:
 		daemon.Main(daemon.Worker(name, "is under test"))
 	}
