@@ -1,20 +1,24 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
 
+	"skillbus/internal/lint"
 	"skillbus/internal/release"
 	"skillbus/internal/skill"
+	"skillbus/internal/yamlfile"
 )
 
 // Editors save in several steps, so a folder is read once it has been still for this long.
@@ -34,11 +38,22 @@ func watch(ctx context.Context, running *sync.WaitGroup, dir string, live *skill
 			return err
 		}
 		last = folder.Digest()
-		agent, err := loadAgent(dir, out, true)
+		agent, warnings, err := loadFolder(dir, folder, out)
 		if err != nil {
 			return err
 		}
-		return publish(ctx, releases, agent, out)
+		if err := publish(ctx, releases, agent, out); err != nil {
+			last = "" // the files are good, so the next save tries them again
+			return err
+		}
+		// Advice comes after the release, which it would only hold up, and is only on the files that were saved.
+		warnings = append(warnings, lint.Advise(agent)...)
+		printWarnings(out, dir, slices.DeleteFunc(warnings, func(p yamlfile.Problem) bool {
+			before, existed := live.Folder.Files[p.File]
+			return existed && bytes.Equal(before.Data, folder.Files[p.File].Data)
+		}))
+		live = agent
+		return nil
 	}
 	running.Go(func() {
 		defer watcher.Close()

@@ -35,6 +35,7 @@ func parseSkillFile(file, text string, problems *yamlfile.Problems) (keys *yaml.
 	header := strings.Repeat("\n", strings.Count(parts[1], "\n")) + quoteProse(parts[2])
 	if keys = yamlfile.Parse(file, header, problems); keys != nil {
 		dropForeign(file, keys, problems)
+		checkPortable(file, keys, problems)
 	}
 	return keys, strings.TrimSpace(text[len(parts[0]):])
 }
@@ -78,6 +79,8 @@ func dropForeign(file string, keys *yaml.Node, problems *yamlfile.Problems) {
 			problems.Warnf(yamlfile.Place{File: file, Line: key.Line}, "%s is ignored: it does not have the form that skillbus reads", key.Value)
 		case !slices.Contains(standardKeys, name):
 			problems.Warnf(yamlfile.Place{File: file, Line: key.Line}, "the key %q is ignored", key.Value)
+		default:
+			checkStandardKey(yamlfile.Place{File: file, Line: key.Line}, name, value, problems)
 		}
 	}
 	keys.Content = kept

@@ -92,6 +92,7 @@ type Skill struct {
 	Files map[string]File `yaml:"-"`
 	// Body is SKILL.md below its front matter.
 	Body     string         `yaml:"-"`
+	BodyAt   yamlfile.Place `yaml:"-"`
 	Params   map[string]any `yaml:"-"`
 	Passages []Passage      `yaml:"-"`
 	// References are the texts that the model may read on demand, by path.

@@ -6,12 +6,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
 	"skillbus/internal/yamlfile"
 )
 
+// skillName is what loads. CheckName is stricter.
 var skillName = regexp.MustCompile(`^[\p{L}\p{N}][\p{L}\p{N}_.-]{0,63}$`)
 
 // source is one skill's folder, from which the skill and each of its variants is read.
@@ -101,7 +103,7 @@ func (src *source) read(agent *Agent, variantOf func(name string) *Variant, prob
 	}
 	variant := variantOf(s.Name)
 	s.setParams(variant, problems)
-	s.Body = s.fillText(s.Body, s.At, problems)
+	s.Body = s.fillText(s.Body, s.BodyAt, problems)
 	for _, d := range documents {
 		s.fillNode(d.file, d.keys, problems)
 		yamlfile.Decode(d.file, d.keys, s, problems)
@@ -135,6 +137,7 @@ func (src *source) parse(s *Skill, problems *yamlfile.Problems) (documents []doc
 	}
 	var header *yaml.Node
 	header, s.Body = parseSkillFile(file, text, problems)
+	s.BodyAt = yamlfile.Place{File: file, Line: 1 + strings.Count(strings.TrimRightFunc(text, unicode.IsSpace), "\n") - strings.Count(s.Body, "\n")}
 	documents = []document{{file, header}}
 	if settingsFile == "" {
 		return documents
