@@ -28,6 +28,7 @@ func Advise(agent *skill.Agent) (problems yamlfile.Problems) {
 		checkDescription(s, &problems)
 		checkSteps(s, &problems)
 		checkBudgets(s, &problems)
+		checkTests(s, &problems)
 		for _, t := range s.Tools {
 			checkTool(t, &problems)
 		}
