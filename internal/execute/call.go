@@ -125,10 +125,7 @@ func (t *turn) usedCache(key string) bool {
 
 // applyPolicy ends the turn as the skill's first matching policy says. With none, it returns nil.
 func (t *turn) applyPolicy(s *skill.Skill, f *failure, scope template.Scope) error {
-	for _, policy := range s.OnFailure {
-		if policy.Tool != "" && policy.Tool != f.tool || policy.Error != nil && !slices.Contains(policy.Error, f.class) {
-			continue
-		}
+	if policy := s.PolicyFor(f.tool, f.class); policy != nil {
 		end := &ending{}
 		if policy.Handoff {
 			end.handoff = f.Error()

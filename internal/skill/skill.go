@@ -210,6 +210,16 @@ func (s *Skill) Tool(name string) *Tool {
 	return nil
 }
 
+// PolicyFor returns the first policy that matches a tool's class of error, or nil.
+func (s *Skill) PolicyFor(tool, class string) *Policy {
+	for _, p := range s.OnFailure {
+		if (p.Tool == "" || p.Tool == tool) && (p.Error == nil || slices.Contains(p.Error, class)) {
+			return p
+		}
+	}
+	return nil
+}
+
 // AnswersItself reports whether a turn routed here is answered by the skill's flow, with no model in charge.
 func (s *Skill) AnswersItself() bool { return s.Flow != nil && s.Flow.Reply != nil }
 
