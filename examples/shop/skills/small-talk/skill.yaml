@@ -7,13 +7,24 @@ triggers:
   - good morning
   - thanks
   - thank you, that's all
+  - thank you very much
+  - many thanks
+  - thanks so much
+  - thanks, that helps a lot
+  - ok, great
   - goodbye
+  - bye for now
   - what can you do
   - who are you
   - help
   - 你好
   - 在吗
   - 谢谢
+  - 太谢谢了
+  - 谢谢啦
+  - 谢谢您
+  - 有人吗
+  - 客服在吗
   - 好的，没事了
   - 再见
   - 你能做什么
