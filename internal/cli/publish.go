@@ -17,7 +17,8 @@ import (
 func releaseCommands(c *config.Config) []*cobra.Command { return []*cobra.Command{publishCommand(c)} }
 
 func publishCommand(c *config.Config) *cobra.Command {
-	return &cobra.Command{
+	var force bool
+	command := &cobra.Command{
 		Use: "publish AGENT_DIR", Short: "Check an agent, and make it the one that new turns get", Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			agent, err := loadAgent(args[0], notes(command), true)
@@ -29,9 +30,17 @@ func publishCommand(c *config.Config) *cobra.Command {
 				return err
 			}
 			defer b.Close()
-			return publish(command.Context(), release.NewStore(b), agent, command.OutOrStdout())
+			releases := release.NewStore(b)
+			if !force {
+				if err := gate(command, c, releases, agent, args[0]); err != nil {
+					return err
+				}
+			}
+			return publish(command.Context(), releases, agent, command.OutOrStdout())
 		},
 	}
+	command.Flags().BoolVar(&force, "force", false, "publish without running the evals")
+	return command
 }
 
 // publish makes an agent live, and says which skills that affects.

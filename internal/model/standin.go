@@ -1,6 +1,9 @@
 package model
 
-import "context"
+import (
+	"context"
+	"strings"
+)
 
 // StandIn answers in a server's place. The key is the call's key in the journal. It may be used by several goroutines.
 type StandIn func(ctx context.Context, key string, request *Request) (Response, error)
@@ -18,4 +21,14 @@ func (c *Client) answer(ctx context.Context, key string, request *Request) (Resp
 		return c.standIn(ctx, key, request)
 	}
 	return c.Complete(ctx, request)
+}
+
+// RecordedError is the error of a recorded call, from its text. An overflow is still one.
+type RecordedError string
+
+func (e RecordedError) Error() string { return string(e) }
+
+// Is implements errors.Is.
+func (e RecordedError) Is(target error) bool {
+	return target == ErrOverflow && strings.Contains(string(e), ErrOverflow.Error())
 }
