@@ -11,7 +11,7 @@ import (
 
 // authorCommands are the commands that work on an agent's folder, with no server.
 func authorCommands(c *config.Config) []*cobra.Command {
-	return []*cobra.Command{lintCommand(), affectedCommand(), routeCommand(c), runCommand(c)}
+	return []*cobra.Command{initCommand(), newSkillCommand(), lintCommand(), affectedCommand(), routeCommand(c), runCommand(c)}
 }
 
 func skillNames(agent *skill.Agent) []string {
