@@ -10,6 +10,8 @@ const (
 	caution     = 17
 	minSureOdds = 1.5
 	maxSureOdds = 200
+	// Classes that miss fewer of their own triggers than usual are well apart, and need less caution.
+	usualMissRate = 0.15
 )
 
 const (
@@ -107,7 +109,8 @@ func sureFrom(trials []trial, scores [][]float32, classes int) float64 {
 			misses++
 		}
 	}
-	odds := caution * misses / float64(len(trials)+5) * math.Sqrt(float64(classes))
+	rate := misses / float64(len(trials)+5)
+	odds := caution * rate * min(1, rate/usualMissRate) * math.Sqrt(float64(classes))
 	odds = min(max(odds, minSureOdds), maxSureOdds)
 	return odds / (1 + odds)
 }

@@ -5,6 +5,8 @@ package classify
 type Class struct {
 	Name, Description     string
 	Triggers, NotTriggers []string
+	// Hints are more texts about the class, such as what its tools do. They count only where there are no triggers.
+	Hints []string
 	// Vectors optionally holds embeddings of the description, then of each trigger.
 	// The description keeps its place, with a nil vector, when it is empty.
 	Vectors [][]float32

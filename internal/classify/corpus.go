@@ -48,6 +48,11 @@ func newCorpus(classes []Class) *corpus {
 				}
 			}
 		}
+		if len(class.Triggers) == 0 {
+			for _, hint := range class.Hints {
+				c.add(i, about, sentenceEnd.Split(hint, 2)[0], nil)
+			}
+		}
 		for j, text := range class.Triggers {
 			c.add(i, trigger, text, vectors[j+1])
 		}

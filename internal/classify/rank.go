@@ -26,13 +26,31 @@ type Ranking struct {
 }
 
 const (
-	// A text with no word of any class's topic, such as "who are you", needs this score to belong.
-	wordlessScore = 0.55
 	// Below this score, the words that a text shares are taken for chance.
 	chanceScore = 0.03
-	// However low the bar for Sure, a text that is about two classes must not pass it.
-	sureLead = 5
+	// The scores that a text needs to belong when it has little but glue ("who are you"), when its other words are all unknown
+	// ("where is the Eiffel Tower"), and when just one of several is known.
+	glueScore, unknownScore, oneWordScore = 0.3, 0.55, 0.2
+	// However low the bar for Sure, a text that is about two classes must not pass it. The first must be sureLead times
+	// as likely as the second, or contestedLead times if the second has a score that would win by itself.
+	sureLead, contestedLead, contestedScore = 3, 5, 0.75 * typicalScore
 )
+
+// neededScore is the score from which a text belongs to a class, given how many of its words any class knows.
+func neededScore(shared, all float32) float32 {
+	switch {
+	case all > 0 && shared == 0:
+		return unknownScore
+	case all == 0 || shared < 1 && shared < all/3:
+		return glueScore
+	case shared < 2 && shared <= all/2 && all <= shortText:
+		return oneWordScore
+	}
+	return chanceScore
+}
+
+// shortText is the most words that one known word is weighed against. A longer text scores low whatever it is about.
+const shortText = 12
 
 // Rank returns the k likeliest classes, and at least one. The vector is an embedding of the text,
 // and is ignored when it is nil or unlike those of the classes. Of a text over 4 KiB, only the two
@@ -48,10 +66,12 @@ func (m *Model) Rank(text string, vector []float32, k int) Ranking {
 
 	scores, cal := make([]float32, len(m.names)), m.lexical
 	query.multiply(m.linear.weights, scores)
-	onTopic := m.topics.touch(tokens)
+	needed := neededScore(m.topics.overlap(tokens))
 	if semantic := m.embeddings.score(unit(vector), scores); semantic != nil {
 		cal = m.blended
-		onTopic = onTopic || cal.share > 0 && slices.Max(semantic) >= 0.75*typicalScore
+		if cal.share > 0 && slices.Max(semantic) >= 0.75*typicalScore {
+			needed = chanceScore
+		}
 		scores = blend(scores, semantic, cal.share)
 	}
 	never := float32(math.Inf(-1))
@@ -73,9 +93,12 @@ func (m *Model) Rank(text string, vector []float32, k int) Ranking {
 	for i, class := range best {
 		r.Candidates[i] = Candidate{class, m.names[class], cal.odds(scores[class]) / total}
 	}
-	r.Foreign = scores[best[0]] < chanceScore || !onTopic && scores[best[0]] < wordlessScore
-	r.Sure = !r.Foreign && r.Candidates[0].Probability >= cal.sureFrom &&
-		(len(best) == 1 || r.Candidates[0].Probability >= sureLead*r.Candidates[1].Probability)
+	r.Foreign = scores[best[0]] < needed
+	r.Sure = !r.Foreign && r.Candidates[0].Probability >= cal.sureFrom
+	if r.Sure && len(best) > 1 {
+		ahead := r.Candidates[0].Probability / r.Candidates[1].Probability
+		r.Sure = ahead >= contestedLead || ahead >= sureLead && scores[best[1]] < contestedScore
+	}
 	r.Candidates = r.Candidates[:min(max(k, 1), len(best))]
 	return r
 }

@@ -6,6 +6,7 @@ const (
 	ownSoftness   = 0.25 // the higher, the less a missed target costs
 	rivalSoftness = 1.6
 	centroidShare = 0.3 // weights are drawn towards this much of the centroid, not towards zero
+	describedGain = 1.5
 	passes        = 6
 	minWeight     = 0.004
 	// Features in more texts than this are slow to look up, and say little about who the rivals are.
@@ -49,8 +50,22 @@ func newTrainer(examples []example, classes, width int) *trainer {
 
 func (t *trainer) fit() linear {
 	weights := make([]sparse, len(t.members))
+	triggered := map[int]bool{}
+	for _, e := range t.examples {
+		if e.role == trigger {
+			triggered[e.class] = true
+		}
+	}
+	// A message shares a description's topic but none of its phrasing, so a class with no triggers would always score
+	// low, and lose to any that has them.
+	gain := describedGain + float32(len(triggered))/float32(len(weights))
 	for class := range weights {
 		weights[class] = t.fitClass(class)
+		for i := range weights[class] {
+			if !triggered[class] {
+				weights[class][i].value *= gain
+			}
+		}
 	}
 	return linear{t.rarity, transpose(weights, len(t.dense))}
 }

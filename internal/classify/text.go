@@ -50,6 +50,9 @@ func fold(text string) string {
 		if accent || r == '\'' || r == '’' || r >= 0xad && unicode.In(r, unicode.Cf, unicode.Variation_Selector) {
 			return -1
 		}
+		if r == '您' { // the polite form of the same word
+			return '你'
+		}
 		return r
 	}, text))
 }

@@ -32,6 +32,9 @@ func classes(agent *skill.Agent) []classify.Class {
 	classes := make([]classify.Class, len(agent.Routed))
 	for i, s := range agent.Routed {
 		classes[i] = classify.Class{Name: s.Name, Description: s.Description, Triggers: s.Triggers, NotTriggers: s.NotTriggers}
+		for _, t := range s.Tools {
+			classes[i].Hints = append(classes[i].Hints, t.Description)
+		}
 	}
 	return classes
 }

@@ -14,10 +14,11 @@ import (
 	"skillbus/pkg/events"
 )
 
-// How many skills a routing model chooses among, and how many the executor's model is told of.
 const (
-	shortlist    = 5
-	alternatives = 8
+	// shortlist is how many skills a routing model chooses among.
+	shortlist = 5
+	// The executor's model is told of a few other skills, and of more while its own may yet prove the wrong one.
+	fewAlternatives, manyAlternatives = 10, 24
 )
 
 // Run is the router's stage: it gives the envelope its route.
@@ -44,7 +45,7 @@ func Run(ctx context.Context, models *model.Client, agent *skill.Agent, env *eve
 	if answers {
 		text = pending.Text // a "yes" says nothing of what else was asked for
 	}
-	ranking := Rank(ctx, models, agent, text, alternatives)
+	ranking := Rank(ctx, models, agent, text, manyAlternatives)
 	if !answers {
 		env.Route = decide(ctx, models, agent, env, ranking)
 	}
@@ -119,8 +120,10 @@ func outOfScope(agent *skill.Agent) events.Route {
 	return events.Route{Skill: agent.Fallback.Skill, Method: events.RouteOutOfScope}
 }
 
-// others lists the skills that the turn may turn out to need: the likeliest, those to return to, then the rest.
+// others lists the skills that the turn may turn out to need: the likeliest, those to return to, the likeliest for the
+// message before, in case a "yes" is its answer, and then the rest.
 func others(agent *skill.Agent, env *events.Envelope, ranking classify.Ranking) (names []string) {
+	const likeliest = 3
 	add := func(more ...string) {
 		for _, name := range more {
 			if name != env.Route.Skill && agent.Routes(name) && !slices.Contains(names, name) {
@@ -128,11 +131,21 @@ func others(agent *skill.Agent, env *events.Envelope, ranking classify.Ranking) 
 			}
 		}
 	}
-	for i, candidate := range ranking.Candidates {
-		if add(candidate.Name); i == min(2, len(ranking.Candidates)-1) {
-			add(env.Session.Skill)
-			add(env.Session.Earlier...)
+	addRanked := func(candidates []classify.Candidate) {
+		for _, candidate := range candidates {
+			add(candidate.Name)
 		}
 	}
-	return names
+	addRanked(ranking.Candidates[:min(likeliest, len(ranking.Candidates))])
+	add(env.Session.Skill)
+	add(env.Session.Earlier...)
+	most := manyAlternatives
+	if current := agent.Skill(env.Route.Skill); current != nil && session.HasWorked(env.Session, current) {
+		most = len(names) + fewAlternatives - likeliest
+	}
+	if recent := env.Session.Recent; len(recent) > 0 && len(agent.Routed) > most+1 {
+		addRanked(Classifier(agent).Rank(recent[len(recent)-1].User, nil, 2).Candidates)
+	}
+	addRanked(ranking.Candidates)
+	return names[:min(most, len(names))]
 }

@@ -79,3 +79,8 @@ func OwnArguments(t *skill.Tool, arguments json.RawMessage) json.RawMessage {
 func Has(s *skill.Skill, name string) bool {
 	return s.Tool(name) != nil || s.Name == name || slices.ContainsFunc(s.Uses, func(used *skill.Skill) bool { return used.Name == name })
 }
+
+// HasWorked reports whether a session remembers a call of one of a skill's tools.
+func HasWorked(session *events.Session, s *skill.Skill) bool {
+	return slices.ContainsFunc(session.Mementos, func(m events.Memento) bool { return m.Tool != "" && Has(s, m.Tool) })
+}
