@@ -77,7 +77,7 @@ func Build(t *task.Task, kit *Kit, options Options) *events.Prompt {
 
 	room := max(0, budgets.Context-budgets.Answer-kit.InstructionTokens-kit.ToolTokens-turnTokens-stateTokens)
 	historyBudget := min(budgets.History, room) >> options.Shrink
-	b.addFacts(options.Prefetched, text, min(budgets.Facts, room-historyBudget)>>options.Shrink)
+	b.addFacts(options, text, min(budgets.Facts, room-historyBudget)>>options.Shrink)
 	b.addHistory(text, historyBudget)
 	b.layer("turn", turnTokens, 0)
 
@@ -126,7 +126,11 @@ func (b *builder) situation(options Options) string {
 
 // alternatives names the skills to switch to, and describes the likeliest.
 func (b *builder) alternatives(tried []string) string {
-	const described, longest = 2, 24
+	const longest = 20 // tokens
+	described := 2
+	if b.Env.Route.Method == events.RouteSure {
+		described = 1
+	}
 	var parts []string
 	for _, name := range b.Env.Route.Alternatives {
 		switch other := b.Agent.Skill(name); {

@@ -3,6 +3,8 @@ package assemble
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -16,10 +18,13 @@ import (
 const (
 	bestPassages    = 3
 	nearestExamples = 2
+	// A result of up to shortResult bytes stays JSON. Writing it as tables gets no more than longestToken bytes into a token.
+	shortResult  = 600
+	longestToken = 32
 )
 
-// addFacts shows prefetched data, then passages, then examples, for as long as they fit.
-func (b *builder) addFacts(prefetched []events.Call, text string, budget int) {
+// addFacts shows prefetched data, this turn's earlier results, passages and examples, for as long as they fit.
+func (b *builder) addFacts(options Options, text string, budget int) {
 	s, used := b.kit.Skill, 0
 	add := func(what, fact string) bool {
 		if !tokens.Within(fact, budget-used) {
@@ -30,14 +35,24 @@ func (b *builder) addFacts(prefetched []events.Call, text string, budget int) {
 		used += tokens.Count(fact)
 		return true
 	}
-	for i := range prefetched {
-		call := &prefetched[i]
+	for i := range options.Prefetched {
+		call := &options.Prefetched[i]
 		arguments, result, ok := session.Shown(s, call)
 		if ok {
 			shown := Result(call, tool.Refine(result, s.Prefetch[i].Keep), max(0, budget-used)*3/4)
 			add(call.Tool, fmt.Sprintf("Fetched %s%s: %s\n", call.Tool, session.Compact(arguments), shown))
 		} else if call.Status != "" {
 			add(call.Tool, fmt.Sprintf("Fetching %s failed, so do not guess its result: %.200s\n", call.Tool, call.Error))
+		}
+	}
+	for _, call := range slices.Backward(b.Calls()) {
+		// After a switch, a tool that both skills have need not be called again.
+		if !slices.Contains(options.Tried, call.Skill) || strings.Contains(call.Key, session.PrefetchKey) {
+			continue
+		}
+		if arguments, result, ok := session.Shown(s, &call); ok {
+			shown := tokens.Clip(session.Brief(result), budget/2).Text
+			add(call.Tool, fmt.Sprintf("Just called, in short: %s%s → %s\n", call.Tool, session.Compact(arguments), shown))
 		}
 	}
 	query := text + " " + b.Env.Route.Intent
@@ -65,6 +80,8 @@ func Result(call *events.Call, result json.RawMessage, limit int) string {
 	text := string(result)
 	if parsed := gjson.Parse(text); parsed.Type == gjson.String && parsed.Str != "" {
 		text = parsed.Str
+	} else if len(text) > shortResult && len(text) < longestToken*limit {
+		text = session.Compact(result)
 	}
 	if !tokens.Within(text, limit) {
 		text = fmt.Sprintf("Too long to show. Outline: %s\nTo read it, call %s with the query \"result %s\", and add a path such as items.0, or \"page 2\".",

@@ -6,11 +6,16 @@ import (
 	"strings"
 
 	"skillbus/internal/skill"
+	"skillbus/internal/tokens"
 	"skillbus/pkg/events"
 )
 
-// verbatimTurns is how many of the latest turns are shown as they were, even where a summary covers them.
-const verbatimTurns = 3
+const (
+	// verbatimTurns is how many of the latest turns come before the details of older results.
+	verbatimTurns = 3
+	// A memento of up to this many tokens is never cut down to its identifiers.
+	shortMemento = 40
+)
 
 // History is what a prompt shows of the earlier conversation. Earlier tool calls appear as notes and never as tool
 // messages, so no budget can part a call from its result.
@@ -27,9 +32,11 @@ type packer struct {
 	*State
 	left int
 	// first is the index in Recent of the earliest exchange that is shown.
-	first     int
-	summaries []bool
+	first int
+	// visible holds the indexes of the mementos that the skill may see, the most used first.
+	visible   []int
 	shown     []events.Counted
+	summaries []bool
 }
 
 // History chooses what to show a skill of the earlier turns, within a budget of tokens. A memento that the customer's
@@ -37,22 +44,39 @@ type packer struct {
 func (s *State) History(to *skill.Skill, text string, budget int) History {
 	s.touch(text)
 	p := packer{State: s, left: budget, first: len(s.Recent), summaries: make([]bool, len(s.Summaries)), shown: make([]events.Counted, len(s.Mementos))}
-	visible := slices.DeleteFunc(s.byUse(), func(i int) bool { return s.Mementos[i].Tool != "" && !Has(to, s.Mementos[i].Tool) })
-	summarized := 0
-	for _, summary := range s.Summaries {
-		summarized = summary.To
-	}
+	p.visible = slices.DeleteFunc(s.byUse(), func(i int) bool { return s.Mementos[i].Tool != "" && !Has(to, s.Mementos[i].Tool) })
 
-	p.addExchanges(1, 0, 0)
-	p.addExchanges(verbatimTurns, budget*2/3, 0)
-	p.addMementos(visible, budget/4)
-	p.addSummaries()
-	p.addMementos(visible, 0)
-	p.addExchanges(verbatimTurns, 0, 0)
-	p.addExchanges(maxRecent, 0, summarized)
-	p.addMementos(visible, 0)
-	p.expand(visible)
-	return p.result(visible, budget, summarized)
+	p.addExchanges(1)
+	entities := tokens.Count(entityLine(s.Entities))
+	showEntities := p.take(entities, budget/3)
+	p.addSummaries(budget / 2)
+	p.addMementos()
+	p.addExchanges(2)
+	p.upgrade(1, func(m *events.Memento) events.Counted { return m.Brief })
+	p.addExchanges(verbatimTurns)
+	p.upgrade(s.Turns, func(m *events.Memento) events.Counted { return m.Brief })
+	p.addExchanges(maxRecent)
+	p.addSummaries(0)
+	p.upgrade(verbatimTurns, func(m *events.Memento) events.Counted { return m.Full })
+
+	h := History{Exchanges: p.Recent[p.first:], Notes: p.notes(), Omitted: p.omissions()}
+	if showEntities {
+		h.Notes += entityLine(slices.DeleteFunc(slices.Clone(s.Entities), func(entity string) bool {
+			return strings.Contains(h.Notes, entity) || p.says(entity)
+		}))
+	}
+	for _, exchange := range h.Exchanges {
+		h.Tokens += exchange.Tokens
+	}
+	h.Tokens += tokens.Count(h.Notes)
+	return h
+}
+
+func entityLine(entities []string) string {
+	if len(entities) == 0 {
+		return ""
+	}
+	return "names and dates: " + strings.Join(entities, "; ") + "\n"
 }
 
 // take spends tokens, unless that would leave less than the reserve.
@@ -64,90 +88,135 @@ func (p *packer) take(tokens, reserve int) bool {
 	return true
 }
 
-// addExchanges shows earlier and earlier turns, up to most, and back to the turn after.
-func (p *packer) addExchanges(most, reserve, after int) {
-	for p.first > 0 && len(p.Recent)-p.first < most && p.Recent[p.first-1].Turn > after {
-		exchange := p.Recent[p.first-1]
-		// The exchange makes the memento of its values needless.
-		i := slices.IndexFunc(p.Mementos, func(m events.Memento) bool { return m.Tool == "" && m.Turn == exchange.Turn })
-		saved := 0
-		if i >= 0 && p.repeats(&p.Mementos[i], p.first-1) {
-			saved = p.shown[i].Tokens
+// addExchanges shows earlier and earlier turns, up to most. Each makes the memento of its values needless, and the
+// earliest turn of a summary makes that needless.
+func (p *packer) addExchanges(most int) {
+	for p.first > 0 && len(p.Recent)-p.first < most {
+		exchange, saved := p.Recent[p.first-1], 0
+		memento := slices.IndexFunc(p.Mementos, func(m events.Memento) bool { return m.Tool == "" && m.Turn == exchange.Turn && isWhole(&exchange) })
+		if memento >= 0 {
+			saved += p.shown[memento].Tokens
 		}
-		if !p.take(exchange.Tokens-saved, reserve) {
+		summary := slices.IndexFunc(p.Summaries, func(s events.Summary) bool { return s.From == exchange.Turn })
+		if summary >= 0 && p.summaries[summary] {
+			saved += p.Summaries[summary].Tokens
+		}
+		if !p.take(exchange.Tokens-saved, 0) {
 			return
 		}
-		if p.first--; saved > 0 {
-			p.shown[i] = events.Counted{}
+		if p.first--; memento >= 0 {
+			p.shown[memento] = events.Counted{}
+		}
+		if summary >= 0 {
+			p.summaries[summary] = false
 		}
 	}
 }
 
-// repeats reports whether a memento holds only what the exchanges from first on show whole.
-func (p *packer) repeats(m *events.Memento, first int) bool {
-	return m.Tool == "" && slices.ContainsFunc(p.Recent[first:], func(e events.Exchange) bool {
-		return e.Turn == m.Turn && !strings.HasSuffix(e.User, "…") && !strings.HasSuffix(e.Reply, "…")
+func isWhole(e *events.Exchange) bool {
+	return !strings.HasSuffix(e.User, "…") && !strings.HasSuffix(e.Reply, "…")
+}
+
+// hidden returns how many of the first turns are not shown as they were.
+func (p *packer) hidden() int {
+	if p.first == len(p.Recent) {
+		return p.Turns - 1
+	}
+	return p.Recent[p.first].Turn - 1
+}
+
+// says reports whether an exchange that is shown has a value.
+func (p *packer) says(value string) bool {
+	return slices.ContainsFunc(p.Recent[p.first:], func(e events.Exchange) bool {
+		return strings.Contains(e.User, value) || strings.Contains(e.Reply, value)
 	})
 }
 
-func (p *packer) addMementos(order []int, reserve int) {
-	for _, i := range order {
-		if m := &p.Mementos[i]; p.shown[i].Text == "" && !p.repeats(m, p.first) && p.take(m.Brief.Tokens, reserve) {
-			p.shown[i] = m.Brief
-		}
-	}
+// repeats reports whether a memento holds only what an exchange shows whole.
+func (p *packer) repeats(m *events.Memento) bool {
+	return m.Tool == "" && slices.ContainsFunc(p.Recent[p.first:], func(e events.Exchange) bool { return e.Turn == m.Turn && isWhole(&e) })
 }
 
-func (p *packer) addSummaries() {
-	for i, summary := range slices.Backward(p.Summaries) {
-		p.summaries[i] = p.take(summary.Tokens, 0)
-	}
-}
-
-// expand shows the results that are still being talked about in full, where there is room.
-func (p *packer) expand(order []int) {
-	for _, i := range order {
+// addMementos shows each memento in its shortest form, so that every identifier is there before any detail.
+func (p *packer) addMementos() {
+	seen := map[string]bool{}
+	for _, i := range p.visible {
 		m := &p.Mementos[i]
-		if m.Full.Text != "" && p.shown[i].Text != "" && p.Turns-m.Used <= verbatimTurns && p.take(m.Full.Tokens-m.Brief.Tokens, 0) {
-			p.shown[i] = m.Full
+		if p.repeats(m) {
+			continue
+		}
+		short, fresh := m.Brief, []string(nil)
+		if short.Tokens > shortMemento {
+			short = bare(m, func(id string) bool {
+				known := seen[id] || slices.Contains(fresh, id)
+				fresh = append(fresh, id)
+				return known
+			})
+		}
+		if p.take(short.Tokens, 0) {
+			p.shown[i] = short
+			for _, id := range fresh {
+				seen[id] = true
+			}
 		}
 	}
 }
 
-func (p *packer) result(visible []int, budget, summarized int) History {
-	h := History{Exchanges: p.Recent[p.first:], Tokens: budget - p.left}
-	omit := func(reason, format string, args ...any) {
-		h.Omitted = append(h.Omitted, events.Omission{Layer: "history", What: fmt.Sprintf(format, args...), Reason: reason})
+// upgrade shows a longer form of the mementos that were used within some turns, where there is room.
+func (p *packer) upgrade(turns int, form func(*events.Memento) events.Counted) {
+	for _, i := range p.visible {
+		m := &p.Mementos[i]
+		if longer := form(m); longer.Text != "" && p.Turns-m.Used <= turns && !p.repeats(m) && p.take(longer.Tokens-p.shown[i].Tokens, 0) {
+			p.shown[i] = longer
+		}
 	}
+}
+
+func (p *packer) addSummaries(reserve int) {
+	for i, summary := range slices.Backward(p.Summaries) {
+		p.summaries[i] = p.summaries[i] || summary.From <= p.hidden() && p.take(summary.Tokens, reserve)
+	}
+}
+
+func (p *packer) notes() string {
 	var notes strings.Builder
 	for i, summary := range p.Summaries {
 		if p.summaries[i] {
 			notes.WriteString(summary.Text)
-		} else {
-			omit("over budget", "the summary of turns %d-%d", summary.From, summary.To)
 		}
 	}
 	for _, line := range p.shown {
 		notes.WriteString(line.Text)
 	}
-	h.Notes = notes.String()
+	return notes.String()
+}
 
-	if hidden := p.Turns - 1 - len(h.Exchanges); hidden > summarized {
-		omit("over budget; loadable", "the text of turns 1-%d", hidden)
-	} else if hidden > 0 {
-		omit("summarized; loadable", "the text of turns 1-%d", hidden)
-	}
-	unseen := p.Forgotten
-	for _, i := range visible {
-		if p.shown[i].Text == "" && !p.repeats(&p.Mementos[i], p.first) {
-			unseen++
+func (p *packer) omissions() (omitted []events.Omission) {
+	omit := func(count int, reason, format string) {
+		if count > 0 {
+			omitted = append(omitted, events.Omission{Layer: "history", What: fmt.Sprintf(format, count), Reason: reason})
 		}
 	}
-	if unseen > 0 {
-		omit("least recently used; loadable", "the values of %d earlier messages and results", unseen)
+	reason, unseen, cut := "over budget; loadable", p.Forgotten, 0
+	for i, summary := range p.Summaries {
+		if !p.summaries[i] && summary.From <= p.hidden() {
+			omit(summary.To, "over budget", "the summary up to turn %d")
+		} else if p.summaries[i] && summary.To >= p.hidden() {
+			reason = "summarized; loadable"
+		}
 	}
-	if foreign := len(p.Mementos) - len(visible); foreign > 0 {
-		omit("another skill's working", "%d tool results", foreign)
+	for _, i := range p.visible {
+		switch m := &p.Mementos[i]; {
+		case p.repeats(m):
+		case p.shown[i].Text == "":
+			unseen++
+		case m.Tool != "" && p.shown[i] != m.Full && (m.Full.Text != "" || p.shown[i] != m.Brief):
+			cut++
+		}
 	}
-	return h
+	omit(p.hidden(), reason, "the text of turns 1-%d")
+	omit(cut, "over budget; loadable", "details of %d earlier results")
+	omit(unseen, "least recently used; loadable", "the values of %d earlier messages and results")
+	omit(len(p.Mementos)-len(p.visible), "another skill's working", "%d tool results")
+	return omitted
 }

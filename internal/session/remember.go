@@ -13,21 +13,24 @@ import (
 // Bounds on what is stored for the history, beside those that follow from its budget.
 const (
 	maxRecent   = 3 * SummaryTurns
-	maxMementos = 100
+	maxMementos = 60
 	// A longer result is not searched for values; its memento is the call alone.
 	maxResultBytes = 32 << 10
+	// A result of up to shortResult bytes is kept whole, and a call's arguments up to longestCall tokens.
+	shortResult = 120
+	longestCall = 100
 )
 
 // remember adds a turn's exchange and mementos, and drops what is least recently used.
 func (s *State) remember(env *events.Envelope, budget int) {
 	said := Said(&env.Turn)
 	s.touch(said + " " + env.Reply.Text)
-	user, reply := tokens.Clip(said, budget/3), tokens.Clip(env.Reply.Text, budget/2)
+	user, reply := tokens.Clip(said, budget/4), tokens.Clip(env.Reply.Text, budget/3)
 	s.Recent = append(s.Recent, events.Exchange{
 		Turn: s.Turns, User: user.Text, Reply: reply.Text, Tokens: user.Tokens + reply.Tokens + 2*tokens.PerMessage,
 	})
 	for i := range env.Calls {
-		s.rememberCall(&env.Calls[i], budget)
+		s.rememberCall(&env.Calls[i], env.Reply.Text, budget)
 	}
 	s.rememberSaid(said, env.Reply.Text, budget)
 	s.bound(budget)
@@ -42,34 +45,39 @@ func (s *State) rememberSaid(said, replied string, budget int) {
 	if own := slices.DeleteFunc(exactValues(replied), func(value string) bool { return slices.Contains(customer, value) }); len(own) > 0 {
 		parts = append(parts, "you: "+strings.Join(own, ", "))
 	}
-	if parts != nil {
-		text := fmt.Sprintf("turn %d %s\n", s.Turns, strings.Join(parts, "; "))
-		s.Mementos = append(s.Mementos, events.Memento{Turn: s.Turns, Used: s.Turns, Brief: clipLine(text, budget/4)})
-	}
-}
-
-func (s *State) rememberCall(call *events.Call, budget int) {
-	arguments, result, ok := Shown(s.agent.Skill(call.Skill), call)
-	if !ok || strings.Contains(call.Key, PrefetchKey) {
+	if parts == nil {
 		return
 	}
-	s.touch(string(arguments))
-	m := events.Memento{Turn: s.Turns, Used: s.Turns, Tool: call.Tool, Decision: call.Effect == events.EffectWrite || call.Effect == events.EffectIdempotent}
-	m.Call = fmt.Sprintf("%.400s", call.Tool+Compact(arguments))
-	heading := m.Call + " → "
-	if m.Decision {
-		heading = "done: " + heading
-	} else {
-		s.Mementos = slices.DeleteFunc(s.Mementos, func(old events.Memento) bool { return old.Call == m.Call })
+	head := fmt.Sprintf("turn %d ", s.Turns)
+	m := events.Memento{Turn: s.Turns, Used: s.Turns, Head: len(head), Brief: line(head, strings.Join(parts, "; "), budget/3)}
+	s.Mementos = append(s.Mementos, m)
+}
+
+func (s *State) rememberCall(call *events.Call, replied string, budget int) {
+	by := s.agent.Skill(call.Skill)
+	arguments, result, ok := Shown(by, call)
+	if !ok || strings.Contains(call.Key, PrefetchKey) || call.Effect == events.EffectRead && string(result) == `""` {
+		return
 	}
 	if len(result) > maxResultBytes {
-		m.Brief = tokens.Counted(heading + "…\n")
+		result = []byte(`"…"`)
+	}
+	s.touch(string(arguments))
+	s.shareEntities(by, arguments, result, replied)
+	m := events.Memento{Turn: s.Turns, Used: s.Turns, Tool: call.Tool, Decision: call.Effect == events.EffectWrite || call.Effect == events.EffectIdempotent}
+	head := tokens.Clip(call.Tool+Compact(arguments), longestCall).Text + " → "
+	if m.Decision {
+		head = "done: " + head
 	} else {
-		values, whole := brief(result), cmp.Or(Compact(result), "nothing")
-		m.Brief = clipLine(heading+cmp.Or(values, "…")+"\n", budget/3)
-		if text := heading + whole + "\n"; whole != values && len(text) < 3*budget {
-			m.Full = tokens.Counted(text)
-		}
+		s.Mementos = slices.DeleteFunc(s.Mementos, func(old events.Memento) bool { return headOf(&old) == head })
+	}
+	values, whole := Brief(result), cmp.Or(Compact(result), "nothing")
+	if len(whole) <= shortResult {
+		values = whole
+	}
+	m.Head, m.Brief = len(head), line(head, cmp.Or(values, "…"), budget/2)
+	if whole != values && tokens.Within(whole, budget*2/3) {
+		m.Full = tokens.Counted(head + whole + "\n")
 	}
 	s.Mementos = append(s.Mementos, m)
 }
@@ -77,20 +85,37 @@ func (s *State) rememberCall(call *events.Call, budget int) {
 // PrefetchKey is part of the key of each prefetched call. Such calls are made again every turn, and need no memento.
 const PrefetchKey = ".prefetch."
 
-func clipLine(line string, limit int) events.Counted {
-	clipped := tokens.Clip(line, limit)
-	if clipped.Text != line {
-		clipped.Text, clipped.Tokens = clipped.Text+"\n", clipped.Tokens+1
+func line(head, text string, limit int) events.Counted {
+	return tokens.Counted(head + tokens.Clip(text, limit).Text + "\n")
+}
+
+func headOf(m *events.Memento) string { return m.Brief.Text[:m.Head] }
+
+// bare is the least that is shown of a memento: its head, and those of its identifiers and addresses that are not yet seen.
+func bare(m *events.Memento, seen func(id string) bool) events.Counted {
+	var ids []string
+	for rest := m.Brief.Text[m.Head:]; rest != ""; {
+		var before, address string
+		before, rest, _ = strings.Cut(rest, addressOpen)
+		ids = append(ids, Identifiers(before)...)
+		if address, rest, _ = strings.Cut(rest, addressClose); address != "" {
+			ids = append(ids, addressOpen+address+addressClose)
+		}
 	}
-	return clipped
+	ids = slices.DeleteFunc(ids, func(id string) bool { return seen(id) || strings.Contains(headOf(m), id) })
+	if len(ids) == 0 && m.Tool == "" {
+		return events.Counted{}
+	}
+	return tokens.Counted(headOf(m) + strings.Join(append(ids, "…\n"), " "))
 }
 
 // touch marks the mementos that hold an identifier of the text as just used.
 func (s *State) touch(text string) {
 	const most = 64
-	for _, id := range identifier.FindAllString(text, most) {
+	ids := Identifiers(text)
+	for _, id := range ids[:min(len(ids), most)] {
 		for i := range s.Mementos {
-			if m := &s.Mementos[i]; len(id) > 3 && m.Used != s.Turns && strings.Contains(m.Brief.Text, id) {
+			if m := &s.Mementos[i]; m.Used != s.Turns && strings.Contains(m.Brief.Text, id) {
 				m.Used = s.Turns
 			}
 		}
@@ -114,15 +139,19 @@ func (s *State) byUse() []int {
 	return order
 }
 
-// bound keeps twice what one prompt can show, as skills differ in what they may see.
+// bound keeps somewhat more than one prompt can show, as skills differ in what they may see. The less used a memento,
+// the less of it stays.
 func (s *State) bound(budget int) {
 	briefs, fulls := 0, 0
 	for rank, i := range s.byUse() {
 		m := &s.Mementos[i]
-		if fulls += m.Full.Tokens; fulls > budget {
+		if fulls += m.Full.Tokens; fulls > budget || s.Turns-m.Used >= 2*verbatimTurns {
 			m.Full = events.Counted{}
 		}
-		if briefs += m.Brief.Tokens; briefs > 2*budget || rank >= maxMementos {
+		if briefs+m.Brief.Tokens > budget && m.Brief.Tokens > longestCall {
+			m.Brief = bare(m, func(string) bool { return false })
+		}
+		if briefs += m.Brief.Tokens; briefs > 2*budget || rank >= maxMementos || m.Brief.Text == "" {
 			m.Brief = events.Counted{}
 			s.Forgotten++
 		}

@@ -36,7 +36,7 @@ type State struct {
 func Begin(agent *skill.Agent, env *events.Envelope) *State {
 	s := &State{Session: *env.Session, agent: agent, now: env.Received}
 	s.Earlier, s.Proofs, s.Unknown = slices.Clone(s.Earlier), slices.Clone(s.Proofs), slices.Clone(s.Unknown)
-	s.Recent, s.Mementos = slices.Clone(s.Recent), slices.Clone(s.Mementos)
+	s.Recent, s.Mementos, s.Entities = slices.Clone(s.Recent), slices.Clone(s.Mementos), slices.Clone(s.Entities)
 	s.Fields = map[string]events.Field{}
 	maps.Copy(s.Fields, env.Profile)
 	for key, field := range env.Session.Fields {

@@ -1,146 +1,136 @@
 package session
 
 import (
-	"encoding/json"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
-
-	"github.com/tidwall/gjson"
+	"unicode/utf8"
 
 	"skillbus/internal/tool"
 )
 
-const month = `(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)`
-
-var (
-	// A value is an address, or anything with a digit in it, together with the word or unit that says what it is.
-	exactValue = regexp.MustCompile(`[\w.+-]+@[\w-]+(?:\.[\w-]+)+` +
-		`|\d+(?:st|nd|rd|th)? (?:of )?` + month + `\b(?:,? \d{4})?` +
-		`|(?:[A-Za-z]{3,}[: ]+|\p{Han}{1,3})?[#$¥￥€£]?[\w-]*\d(?:[\w:/.,-]*\w)?(?: ?(?:%|[ap]m\b)|(?:[年月日号点元块分天晚件个人折]\d*)+)?` +
-		`|\b[A-Z][A-Z0-9_-]{3,}\b`)
-	identifier = regexp.MustCompile(`[A-Za-z0-9_]*\d{3}[A-Za-z0-9_]*`)
-	labelKey   = regexp.MustCompile(`(?i)(^|_)(name|title|status|id|code|email)$|[a-z](Name|Id|Code)$|名称|状态`)
+const (
+	digits  = "0123456789"
+	months  = `(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)`
+	numeral = `[一二两三四五六七八九十百千万零]`
 )
 
-// exactValues returns the identifiers, amounts and dates in a text, each once.
-func exactValues(text string) (values []string) {
+var (
+	// unit is what may follow a number, and belongs to it.
+	unit = regexp.MustCompile(`^(?i:(?: of)? ` + months + `\b(?:,? \d{4}\b)?|, 20\d\d\b| ?(?:%|€|(?:[ap]m|usd|eur|gbp|cny|rmb|yuan|dollars?|euros?)\b)|(?:[年月日号点万元块分天晚件个人折]\d*)+)`)
+	// spelled finds dates and amounts that have no digit. It is slow, so it runs only on a text with one of its signs.
+	spelled = regexp.MustCompile(`(?i:\b(?:(?:next|this|last) )?(?:mon|tues|wednes|thurs|fri|satur|sun)day\b|\b(?:day after )?tomorrow\b)` +
+		`|` + numeral + `+(?:月` + numeral + `+[日号]|元|块钱)|[上下本这]?(?:周|星期)[一二三四五六日天]|[明后]天`)
+	spelledSigns = []string{"day", "omorrow", "月", "元", "块钱", "周", "星期", "明天", "后天"}
+)
+
+func isWordByte(c byte) bool {
+	return 'a' <= c|0x20 && c|0x20 <= 'z' || isDigit(c) || c == '_'
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+// words yields where each word starts and ends. A word may have signs within it, as "1,250.00" and "a@b.c" do.
+func words(text string) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		for start := 0; start < len(text); start++ {
+			if !isWordByte(text[start]) {
+				continue
+			}
+			end := start + 1
+			for end < len(text) && (isWordByte(text[end]) || end+1 < len(text) && joins(text[end-1], text[end], text[end+1])) {
+				end++
+			}
+			if !yield(start, end) {
+				return
+			}
+			start = end
+		}
+	}
+}
+
+func joins(before, sign, after byte) bool {
+	switch sign {
+	case '-', '.', '/', '@', '+':
+		return isWordByte(after)
+	case ',', ':':
+		return isDigit(before) && isDigit(after)
+	}
+	return false
+}
+
+// isCode reports whether a word is like "ABX-QR", which is an identifier though it has no digit.
+func isCode(word string) bool {
+	return len(word) >= 4 && !strings.ContainsFunc(word, unicode.IsLower) && strings.ContainsFunc(word, unicode.IsUpper)
+}
+
+// Identifiers returns the words of a text that could name one thing, each once: codes, addresses, dates and long
+// numbers, but not prices or times.
+func Identifiers(text string) (ids []string) {
+	text = tool.Narrow(text)
 	seen := map[string]bool{}
-	for _, value := range exactValue.FindAllString(tool.Narrow(text), -1) {
+	for start, end := range words(text) {
+		word, numerals := text[start:end], 0
+		for i := range len(word) {
+			if isDigit(word[i]) {
+				numerals++
+			}
+		}
+		measure := numerals < len(word) && strings.Trim(word, digits+".,:") == ""
+		if len(word) < 4 || measure || numerals < 3 && !strings.Contains(word, "@") && (len(word) < 6 || !isCode(word)) {
+			continue
+		}
+		if start > 0 && text[start-1] == '#' {
+			word = text[start-1 : end]
+		}
+		if !seen[word] {
+			seen[word], ids = true, append(ids, word)
+		}
+	}
+	return ids
+}
+
+// exactValues returns the identifiers, amounts and dates in a text, each once, and with the word or unit that says what
+// it is.
+func exactValues(text string) (values []string) {
+	const longestUnit = 32
+	text = tool.Narrow(text)
+	seen, done := map[string]bool{}, 0
+	add := func(value string) {
 		// A lone digit is nearly always the number of a list's item.
 		if len(value) > 1 && !seen[value] {
 			seen[value], values = true, append(values, value)
 		}
 	}
+	for start, end := range words(text) {
+		if word := text[start:end]; start < done || !strings.ContainsAny(word, digits+"@") && !isCode(word) {
+			continue
+		}
+		end += len(unit.FindString(text[end:min(end+longestUnit, len(text))]))
+		add(label(text[done:start]) + text[start:end])
+		done = end
+	}
+	if slices.ContainsFunc(spelledSigns, func(sign string) bool { return strings.Contains(text, sign) }) {
+		for _, value := range spelled.FindAllString(text, -1) {
+			add(value)
+		}
+	}
 	return values
 }
 
-// Compact writes JSON in few tokens: no quotes, nothing that is empty, and like objects as the rows of a table.
-func Compact(data json.RawMessage) string {
-	return compactor{func(string, gjson.Result) bool { return true }}.write("", gjson.ParseBytes(data))
-}
-
-// brief is Compact with only the exact values, and the names that tell them apart.
-func brief(data json.RawMessage) string {
-	const longest = 60
-	parsed := gjson.ParseBytes(data)
-	if parsed.Type == gjson.String && len(parsed.Str) > longest {
-		return strings.Join(exactValues(parsed.Str), ", ")
+// label returns the end of the text before a value: its sign, and one word or up to three Chinese characters.
+func label(before string) string {
+	rest := strings.TrimRight(before, "#$¥￥€£+-")
+	spaced := strings.TrimRight(rest, ": ")
+	if word := strings.TrimRightFunc(spaced, func(r rune) bool { return r < utf8.RuneSelf && unicode.IsLetter(r) }); len(spaced)-len(word) >= 3 {
+		return before[len(word):]
 	}
-	return compactor{func(key string, leaf gjson.Result) bool {
-		return len(leaf.Raw) <= longest && (key == "" || strings.ContainsFunc(leaf.Raw, unicode.IsDigit) || labelKey.MatchString(key))
-	}}.write("", parsed)
-}
-
-type compactor struct {
-	keep func(key string, leaf gjson.Result) bool
-}
-
-type cell struct{ key, text string }
-
-func (c compactor) write(key string, value gjson.Result) string {
-	switch {
-	case value.IsArray():
-		return c.list(key, value.Array())
-	case value.IsObject():
-		if rows := keyedRows(value); rows != nil {
-			return c.list(key, rows)
-		}
-		var parts []string
-		for _, cell := range c.cells(value) {
-			parts = append(parts, cell.key+":"+cell.text)
-		}
-		return enclose("{", strings.Join(parts, ", "), "}")
-	case value.Type == gjson.Null:
-		return ""
-	case !c.keep(key, value):
-		return strings.Join(exactValues(value.Str), " ")
-	case value.Type == gjson.String && !strings.ContainsAny(value.Str, "|;{}[]\n"):
-		return value.Str
-	}
-	return value.Raw
-}
-
-func (c compactor) cells(object gjson.Result) (cells []cell) {
-	for key, field := range object.ForEach {
-		if text := c.write(key.Str, field); text != "" {
-			cells = append(cells, cell{key.Str, text})
+	for range 3 {
+		if r, size := utf8.DecodeLastRuneInString(rest); unicode.Is(unicode.Han, r) {
+			rest = rest[:len(rest)-size]
 		}
 	}
-	return cells
-}
-
-func (c compactor) list(key string, items []gjson.Result) string {
-	if len(items) > 1 && !slices.ContainsFunc(items, func(item gjson.Result) bool { return !item.IsObject() }) {
-		return c.table(items)
-	}
-	var parts []string
-	for _, item := range items {
-		if text := c.write(key, item); text != "" {
-			parts = append(parts, text)
-		}
-	}
-	return enclose("[", strings.Join(parts, "; "), "]")
-}
-
-func (c compactor) table(items []gjson.Result) string {
-	var columns []string
-	position := map[string]int{}
-	rows := make([][]string, len(items))
-	for i, item := range items {
-		for _, cell := range c.cells(item) {
-			if _, known := position[cell.key]; !known {
-				position[cell.key], columns = len(columns), append(columns, cell.key)
-			}
-			rows[i] = append(rows[i], make([]string, max(0, position[cell.key]+1-len(rows[i])))...)
-			rows[i][position[cell.key]] = cell.text
-		}
-	}
-	if columns == nil {
-		return ""
-	}
-	lines := make([]string, len(rows))
-	for i, row := range rows {
-		lines[i] = strings.Join(row, "|")
-	}
-	return "[" + strings.Join(columns, "|") + ": " + strings.Join(lines, "; ") + "]"
-}
-
-// keyedRows returns the values of an object that is a list in disguise: each value is an object that repeats its key.
-func keyedRows(object gjson.Result) (rows []gjson.Result) {
-	for key, field := range object.ForEach {
-		if !field.IsObject() || !strings.Contains(field.Raw, ":"+key.Raw) {
-			return nil
-		}
-		rows = append(rows, field)
-	}
-	return rows
-}
-
-func enclose(opening, text, closing string) string {
-	if text == "" {
-		return ""
-	}
-	return opening + text + closing
+	return before[len(rest):]
 }

@@ -23,6 +23,8 @@ type Session struct {
 	Fields   map[string]Field `json:"fields,omitempty"`
 	Recent   []Exchange       `json:"recent,omitempty"`
 	Mementos []Memento        `json:"mementos,omitempty"`
+	// Entities are the dates and proper names that calls were about, the latest last. Every skill sees them.
+	Entities []string `json:"entities,omitempty"`
 	// Forgotten counts the mementos that have left the state.
 	Forgotten int       `json:"forgotten,omitempty"`
 	Summaries []Summary `json:"summaries,omitempty"`
@@ -61,11 +63,11 @@ type Memento struct {
 	Used int `json:"used"`
 	// Tool is empty for what was said. Otherwise only skills that have the tool see the memento.
 	Tool string `json:"tool,omitempty"`
-	// Call is the tool with its arguments. A later call of the same form replaces the memento.
-	Call string `json:"call,omitempty"`
+	// Head is how many bytes of Brief name the call or the turn. A later call of the same form replaces the memento.
+	Head int `json:"head"`
 	// Decision marks a call that changed something.
 	Decision bool `json:"decision,omitempty"`
-	// Brief holds the values alone. Full, if there is one, is the whole result.
+	// Brief holds the values alone. Full, if there is one, is the whole result or the customer's whole message.
 	Brief Counted `json:"brief"`
 	Full  Counted `json:"full,omitzero"`
 }
