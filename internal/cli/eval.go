@@ -22,7 +22,9 @@ import (
 )
 
 // testCommands find regressions.
-func testCommands(c *config.Config) []*cobra.Command { return []*cobra.Command{evalCommand(c)} }
+func testCommands(c *config.Config) []*cobra.Command {
+	return []*cobra.Command{evalCommand(c), replayCommand(c)}
+}
 
 type evalOptions struct {
 	baseline, format                      string

@@ -69,17 +69,9 @@ func (c *Chat) Open(turn events.Turn) *events.Envelope {
 
 // Finish assembles, executes, commits and summarizes a routed turn.
 func (c *Chat) Finish(ctx context.Context, env *events.Envelope) error {
-	executor := execute.Executor{Services: task.Services{Tools: c.Tools, Archive: c}, Models: c.Models}
-	start := time.Now()
-	if err := assemble.Run(ctx, executor.Services, c.Agent, env); err != nil && !errors.As(err, &env.Failure) {
+	if err := Execute(ctx, &execute.Executor{Services: task.Services{Tools: c.Tools, Archive: c}, Models: c.Models}, c.Agent, env); err != nil {
 		return err
 	}
-	env.Time("assemble", start)
-	start = time.Now()
-	if err := executor.Run(ctx, execute.Job{Agent: c.Agent, Env: env, Log: NoLog{}}); err != nil {
-		return err
-	}
-	env.Time("execute", start)
 	env.Kind = events.KindCommit
 	c.Commits = append(c.Commits, env)
 	c.Session, c.Profile = *env.Session, env.Profile
@@ -92,6 +84,21 @@ func (c *Chat) Finish(ctx context.Context, env *events.Envelope) error {
 	c.Asides, c.Session.Fields = append(c.Asides, calls...), maps.Clone(c.Session.Fields)
 	session.Merge(&c.Session, &c.notes)
 	return err
+}
+
+// Execute takes a routed turn through the assembler and the executor.
+func Execute(ctx context.Context, executor *execute.Executor, agent *skill.Agent, env *events.Envelope) error {
+	start := time.Now()
+	if err := assemble.Run(ctx, executor.Services, agent, env); err != nil && !errors.As(err, &env.Failure) {
+		return err
+	}
+	env.Time("assemble", start)
+	start = time.Now()
+	if err := executor.Run(ctx, execute.Job{Agent: agent, Env: env, Log: NoLog{}}); err != nil {
+		return err
+	}
+	env.Time("execute", start)
+	return nil
 }
 
 // Commit implements session.Archive.

@@ -52,10 +52,15 @@ func (c *Client) Call(ctx context.Context, key string, request *Request) (events
 	}
 	if call.Usage.ModelCalls = 1; call.Usage.PromptTokens == 0 {
 		// The server reported no usage, so it is counted here.
-		call.Usage.PromptTokens = tokens.Count(request.Prefix.Instructions) + tokens.Count(string(request.Prefix.Tools)) + size(request.Messages...)
+		call.Usage.PromptTokens = PromptTokens(request.Prefix, request.Messages)
 		call.Usage.CompletionTokens = size(response.Message)
 	}
 	return call, nil
+}
+
+// PromptTokens counts a request.
+func PromptTokens(prefix *events.Prefix, messages []events.Message) int {
+	return tokens.Count(prefix.Instructions) + tokens.Count(string(prefix.Tools)) + size(messages...)
 }
 
 func size(messages ...events.Message) (total int) {

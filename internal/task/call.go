@@ -130,11 +130,14 @@ func Patience(env *events.Envelope) (longest time.Duration) {
 	return longest
 }
 
+// Lost is the class of error of a call whose worker stopped.
+const Lost = "lost"
+
 // Settle closes the open calls of a turn that was taken over: every write, or every call if all is set.
 func Settle(env *events.Envelope, all bool) {
 	for i := range env.Calls {
 		if call := &env.Calls[i]; call.Status == events.CallStarted && (all || call.Effect == events.EffectWrite) {
-			call.Status, call.ErrorClass, call.Error = events.CallUnknown, "lost", "the worker that made the call stopped before it stored the result"
+			call.Status, call.ErrorClass, call.Error = events.CallUnknown, Lost, "the worker that made the call stopped before it stored the result"
 		}
 	}
 }
