@@ -13,11 +13,13 @@ import (
 // Check loads an agent, and returns all of its problems, in the order of their files and lines.
 func Check(folder *skill.Folder) (*skill.Agent, yamlfile.Problems) {
 	agent, problems := skill.Load(folder)
-	return agent, Sorted(append(problems, Advise(agent)...))
+	return agent, Sorted(append(problems, advise(agent, len(problems.Errors()) == 0)...))
 }
 
-// Advise returns what is amiss in the skills that loaded. It trains the agent's classifier, which the agent then keeps.
-func Advise(agent *skill.Agent) (problems yamlfile.Problems) {
+// Advise returns what is amiss in an agent that has no errors. It trains the agent's classifier, which the agent then keeps.
+func Advise(agent *skill.Agent) yamlfile.Problems { return advise(agent, true) }
+
+func advise(agent *skill.Agent, whole bool) (problems yamlfile.Problems) {
 	alike := make(chan yamlfile.Problems)
 	go func() { alike <- confusable(agent) }()
 	for _, t := range agent.Tools {
@@ -28,7 +30,7 @@ func Advise(agent *skill.Agent) (problems yamlfile.Problems) {
 		checkDescription(s, &problems)
 		checkSteps(s, &problems)
 		checkBudgets(s, &problems)
-		checkTests(s, &problems)
+		checkTests(s, whole, &problems)
 		for _, t := range s.Tools {
 			checkTool(t, &problems)
 		}

@@ -13,9 +13,13 @@ import (
 )
 
 var (
-	frontMatter = regexp.MustCompile(`(?s)\A(\s*---[ \t]*\n)(.*?\n)??[ \t]*(?:---|\.\.\.)[ \t]*(?:\n|\z)`)
-	topLevelKey = regexp.MustCompile(`^([\w-]+)[ \t]*:[ \t]+(\S.*)$`)
-	ownKeys     = yamlfile.Fields(reflect.TypeFor[Skill]())
+	frontMatter = regexp.MustCompile(`(?s)\A(\s*---[ \t]*\n)(.*?\n)??[ \t]?(?:---|\.\.\.)[ \t]*(?:\n|\z)`)
+	// An indented "---" may be a line of the description, so it closes the front matter only if nothing else does.
+	indentedFrontMatter = regexp.MustCompile(`(?s)\A(\s*---[ \t]*\n)(.*?\n)??[ \t]*---[ \t]*(?:\n|\z)`)
+	topLevelKey         = regexp.MustCompile(`^([\w-]+)[ \t]*:(?:[ \t]+(\S.*)|[ \t]*)$`)
+	// The two keys that every skill has are read with a full-width colon, or without a plain space after it.
+	looseKey = regexp.MustCompile(`(?im)^(name|description)[\t\p{Zs}]*[:：][\t\p{Zs}]*`)
+	ownKeys  = yamlfile.Fields(reflect.TypeFor[Skill]())
 	// The keys of the Agent Skills format that mean nothing to this runtime.
 	standardKeys = []string{"license", "compatibility", "metadata", "allowedtools"}
 )
@@ -23,6 +27,9 @@ var (
 // parseSkillFile splits SKILL.md. It returns the keys that are ours, or nil after an error.
 func parseSkillFile(file, text string, problems *yamlfile.Problems) (keys *yaml.Node, body string) {
 	parts := frontMatter.FindStringSubmatch(text)
+	if parts == nil {
+		parts = indentedFrontMatter.FindStringSubmatch(text)
+	}
 	if parts == nil {
 		if strings.HasPrefix(strings.TrimSpace(text), "---") {
 			problems.Errorf(yamlfile.Place{File: file}, `the front matter is not closed with a "---" line`)
@@ -32,7 +39,7 @@ func parseSkillFile(file, text string, problems *yamlfile.Problems) (keys *yaml.
 		return &yaml.Node{Kind: yaml.MappingNode, Line: 1}, strings.TrimSpace(text)
 	}
 	// Blank lines stand in for the opening, so that line numbers are the file's.
-	header := strings.Repeat("\n", strings.Count(parts[1], "\n")) + quoteProse(parts[2])
+	header := strings.Repeat("\n", strings.Count(parts[1], "\n")) + quoteProse(looseKey.ReplaceAllString(parts[2], "$1: "))
 	if keys = yamlfile.Parse(file, header, problems); keys != nil {
 		dropForeign(file, keys, problems)
 		checkPortable(file, keys, problems)
@@ -52,15 +59,18 @@ func quoteProse(header string) string {
 		if _, own := ownKeys[key]; own && key != "description" {
 			continue
 		}
-		for end < len(lines) && strings.HasPrefix(lines[end], " ") {
+		for end < len(lines) && strings.IndexAny(lines[end], " \t") == 0 {
 			end++
 		}
-		wellFormed := yaml.Unmarshal([]byte(strings.Join(lines[i:end], "\n")), new(yaml.Node)) == nil
-		if wellFormed && (key != "description" || strings.ContainsAny(parts[2][:1], `"'|>`)) {
+		value := strings.TrimSpace(parts[2] + " " + strings.Join(lines[i+1:end], " "))
+		if value == "" || parts[2] == "" && key != "description" {
 			continue
 		}
-		words := strings.Fields(parts[2] + " " + strings.Join(lines[i+1:end], " "))
-		lines[i] = parts[1] + ": " + strconv.Quote(strings.Join(words, " "))
+		wellFormed := yaml.Unmarshal([]byte(strings.Join(lines[i:end], "\n")), new(yaml.Node)) == nil
+		if wellFormed && (key != "description" || strings.ContainsAny(value[:1], `"'|>`)) {
+			continue
+		}
+		lines[i] = parts[1] + ": " + strconv.Quote(strings.Join(strings.Fields(value), " "))
 		clear(lines[i+1 : end])
 	}
 	return strings.Join(lines, "\n")

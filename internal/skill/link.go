@@ -255,7 +255,7 @@ func (l *linker) findCycles() {
 	var visit func(s *Skill, trail []string)
 	visit = func(s *Skill, trail []string) {
 		if i := slices.Index(trail, s.Name); i >= 0 {
-			l.Errorf(s.At.Key("requires"), "the skills depend on each other in a cycle: %s -> %s", strings.Join(trail[i:], " -> "), s.Name)
+			l.Errorf(s.placeOfUse(append(trail, s.Name)[i+1]), "the skills depend on each other in a cycle: %s -> %s", strings.Join(trail[i:], " -> "), s.Name)
 			return
 		}
 		if !finished[s] {
@@ -268,4 +268,14 @@ func (l *linker) findCycles() {
 	for _, s := range l.Skills {
 		visit(s, nil)
 	}
+}
+
+// placeOfUse returns where the skill says that it uses another.
+func (s *Skill) placeOfUse(name string) yamlfile.Place {
+	for step := range s.Flow.AllSteps() {
+		if step.Callee != nil && step.Callee.Name == name {
+			return step.At
+		}
+	}
+	return s.At.Key("requires")
 }

@@ -19,10 +19,14 @@ import (
 func Load(folder *Folder) (*Agent, yamlfile.Problems) {
 	var problems yamlfile.Problems
 	agent := newAgent(folder)
-	agent.readSettings(&problems)
+	parsed := agent.readSettings(&problems)
 	sources := findSources(folder, &problems)
 	if len(sources) == 0 {
 		problems.Errorf(yamlfile.Place{File: "skills"}, "the agent has no skills; each is a folder skills/NAME/ with a SKILL.md")
+	}
+	if !parsed {
+		// Each skill would be blamed for the tools and variables that agent.yaml holds.
+		return agent, problems
 	}
 	agent.readSkills(sources, &problems)
 	agent.link(&problems)
@@ -38,11 +42,14 @@ func LoadValid(folder *Folder) (*Agent, error) {
 	return agent, nil
 }
 
-func (a *Agent) readSettings(problems *yamlfile.Problems) {
+func (a *Agent) readSettings(problems *yamlfile.Problems) (parsed bool) {
 	file, text := readText("", a.Folder.Files, problems, "agent.yaml", "agent.yml")
 	a.At = yamlfile.Place{File: cmp.Or(file, "agent.yaml")}
 	if keys := yamlfile.Parse(file, text, problems); keys != nil {
 		yamlfile.Decode(file, keys, a, problems)
+	}
+	if len(*problems) > 0 {
+		return false // what did not decode is half built
 	}
 	if err := events.CheckAgent(a.Name); err != nil {
 		problems.Errorf(a.At.Key("name"), "%v; rename the folder, or give a name in agent.yaml", err)
@@ -69,6 +76,7 @@ func (a *Agent) readSettings(problems *yamlfile.Problems) {
 	for name, field := range a.State {
 		field.Shared, field.Key = true, name
 	}
+	return true
 }
 
 func (a *Agent) readSkills(sources []*source, problems *yamlfile.Problems) {

@@ -48,6 +48,10 @@ func (d decoder) place(node *yaml.Node) Place { return Place{File: d.file, Line:
 
 func (d decoder) value(node *yaml.Node, target reflect.Value, name string, tag reflect.StructTag) {
 	if isNull(node) {
+		// A switch or a condition that was left blank would silently guard nothing.
+		if target.Kind() == reflect.Bool || name == "if" {
+			d.problems.Errorf(d.place(node), "%s has no value; give it one, or remove the key", name)
+		}
 		return
 	}
 	if target.Kind() == reflect.Pointer {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -61,13 +62,17 @@ func reportSyntax(file, text string, err error, problems *Problems) {
 	problems.Errorf(Place{File: file, Line: line}, "not valid YAML: %s%s", message, hint(text, line))
 }
 
-// hint names the usual slip near a line. The parser's line may be one short.
+// hint names the usual slip near a line. The parser's line may be one out, either way.
 func hint(text string, line int) string {
+	if strings.HasPrefix(strings.TrimSpace(text), "```") {
+		return "; remove the ``` lines around it"
+	}
 	lines := strings.Split(text, "\n")
 	first := min(max(line-1, 0), len(lines))
-	for _, near := range lines[first:min(first+2, len(lines))] {
+	for _, near := range slices.Concat(lines[first:min(first+2, len(lines))], lines[max(first-1, 0):first]) {
 		key, value, found := strings.Cut(near, ": ")
 		switch {
+		case strings.HasPrefix(strings.TrimSpace(near), "#"):
 		case strings.HasPrefix(strings.TrimLeft(near, " "), "\t"):
 			return "; indent with spaces, not tabs"
 		case strings.ContainsAny(key, "\u00a0\u3000"):
