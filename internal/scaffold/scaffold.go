@@ -77,14 +77,14 @@ func Skill(dir, name string) ([]string, error) {
 	}
 	// The name is all that tells two new skills apart, so the router gets little else.
 	topic := strings.ReplaceAll(name, "-", " ")
-	description := "Answers about %s. Use when %[1]s is asked for."
+	description := "Our %s desk."
 	if strings.ContainsFunc(name, func(r rune) bool { return unicode.Is(unicode.Han, r) }) {
-		description = "解答%s的咨询。提到%[1]s时使用。"
+		description = "解答%s咨询。"
 	}
 	w := &writer{dir: root}
 	w.skill(draft{
 		Name: name, Description: fmt.Sprintf(description, topic),
-		Triggers: []string{topic, "my " + topic, topic + "吗"}, Tests: []string{topic + " please", "I need " + topic},
+		Triggers: []string{topic}, Tests: []string{topic + " please", "I need " + topic},
 		English: "This is the " + name + " skill.", Chinese: "这里是 " + name + " 技能。", Expected: name,
 	})
 	return w.written, w.err
