@@ -1,10 +1,12 @@
 package schemas
 
 import (
+	"bytes"
 	"flag"
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -77,5 +79,21 @@ func TestShortFormsPassAndSlipsDoNot(t *testing.T) {
 	} {
 		err := validate(t, "skill", text)
 		require.Equal(t, valid, err == nil, "%s: %v", text, err)
+	}
+}
+
+func TestTheManualIsValidAndNamesEveryKey(t *testing.T) {
+	manual, err := os.ReadFile("../docs/skills.md")
+	require.NoError(t, err)
+	blocks := regexp.MustCompile("(?s)```yaml\n# (\\w+)\\.yaml\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
+	require.NotEmpty(t, blocks)
+	for _, block := range blocks {
+		require.NoError(t, validate(t, block[1], block[2]), block[2])
+	}
+	for _, part := range []any{skill.Skill{}, skill.Tool{}, skill.Step{}, skill.Field{}, skill.Budgets{}, skill.Limits{}} {
+		for _, field := range yamlfile.Fields(reflect.TypeOf(part)) {
+			key := "`" + field.Tag.Get("yaml") + "`"
+			require.True(t, bytes.Contains(manual, []byte(key)), "docs/skills.md lacks %s", key)
+		}
 	}
 }

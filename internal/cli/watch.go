@@ -31,7 +31,8 @@ func watch(ctx context.Context, running *sync.WaitGroup, dir string, live *skill
 		return fmt.Errorf("watch %s: %w", dir, err)
 	}
 	watchTree(watcher, dir)
-	last := live.Folder.Digest()
+	last, published := live.Folder.Digest(), make(chan saved, 1)
+	running.Go(func() { advise(published, dir, live.Folder, out) })
 	reload := func() error {
 		folder, err := skill.ReadDir(dir)
 		if err != nil || folder.Digest() == last {
@@ -46,17 +47,16 @@ func watch(ctx context.Context, running *sync.WaitGroup, dir string, live *skill
 			last = "" // the files are good, so the next save tries them again
 			return err
 		}
-		// Advice comes after the release, which it would only hold up, and is only on the files that were saved.
-		warnings = append(warnings, lint.Advise(agent)...)
-		printWarnings(out, dir, slices.DeleteFunc(warnings, func(p yamlfile.Problem) bool {
-			before, existed := live.Folder.Files[p.File]
-			return existed && bytes.Equal(before.Data, folder.Files[p.File].Data)
-		}))
-		live = agent
+		select {
+		case <-published: // the adviser has not got to the last one yet
+		default:
+		}
+		published <- saved{agent, warnings}
 		return nil
 	}
 	running.Go(func() {
 		defer watcher.Close()
+		defer close(published)
 		due := time.After(stillness) // for a save made while the server was starting
 		for {
 			select {
@@ -81,6 +81,24 @@ func watch(ctx context.Context, running *sync.WaitGroup, dir string, live *skill
 		}
 	})
 	return nil
+}
+
+// saved is a version that went live, with the loader's warnings.
+type saved struct {
+	agent    *skill.Agent
+	warnings yamlfile.Problems
+}
+
+// advise lints beside the watcher, so that no save waits for it, and warns only of the files that have changed.
+func advise(published <-chan saved, dir string, earlier *skill.Folder, out io.Writer) {
+	for version := range published {
+		folder, warnings := version.agent.Folder, append(version.warnings, lint.Advise(version.agent)...)
+		printWarnings(out, dir, slices.DeleteFunc(warnings, func(p yamlfile.Problem) bool {
+			before, existed := earlier.Files[p.File]
+			return existed && bytes.Equal(before.Data, folder.Files[p.File].Data)
+		}))
+		earlier = folder
+	}
 }
 
 // watchTree adds a folder and those in it, which fsnotify does not do itself. A skill may be a link to a shared folder.

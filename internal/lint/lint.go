@@ -35,6 +35,7 @@ func advise(agent *skill.Agent, whole bool) (problems yamlfile.Problems) {
 			checkTool(t, &problems)
 		}
 	}
+	checkArguments(agent, &problems)
 	return append(problems, <-alike...)
 }
 

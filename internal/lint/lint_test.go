@@ -112,3 +112,16 @@ func TestTheExamplesAreClean(t *testing.T) {
 		require.Empty(t, problems)
 	}
 }
+
+func TestOneParameterHasOneFormat(t *testing.T) {
+	pair := func(input, parameter string) []string {
+		return check(map[string]string{"track/skill.yaml": withTool("Use when asked.") +
+			"    parameters: {properties: {id: " + parameter + "}}\ninput: {properties: {id: " + input + "}}"})
+	}
+	for input, parameter := range map[string]string{"{type: string}": "{type: integer}", "{format: date}": "{format: date-time}", "{pattern: a}": "{pattern: b}"} {
+		problems := pair(input, parameter)
+		require.Len(t, problems, 1)
+		require.Contains(t, problems[0], "skill.yaml:5: warning: the parameter id has two formats")
+	}
+	require.Empty(t, pair("{type: string, enum: [a, b]}", "{type: string, enum: [b, a], pattern: a}"))
+}
