@@ -163,6 +163,9 @@ func TestRunTriesOneSkill(t *testing.T) {
 	require.JSONEq(t, `{"twice": 42}`, w.run("run", dir, "double", "--args", `{"n": "21"}`))
 	require.Equal(t, "echo: hello\n", w.run("run", dir, "talk", "hello"))
 	require.Contains(t, w.run("run", dir, "talk", "--args", `{"topic": "tea"}`), "tea")
+	w.run("run", dir, "talk", "--args", `{"agent": "bot", "received": "", "reply": "", "text": "hi", "calls": [{"arguments": {"drink": "oolong"}}]}`)
+	require.Equal(t, "hi", w.lastAsked().Said())
+	require.NotContains(t, w.lastAsked().Text(), "oolong")
 	for want, args := range map[string][]string{
 		"expected integer": {"double", "--args", `{"n": "many"}`}, `takes no argument "order"`: {"refund", "--args", `{"order": 1}`},
 		"not valid JSON": {"refund", "--args", `{"order`}, "no skill named": {"refnud"}, "needs the customer's text": {"talk"}, "no_model": {"talk", "hi"},
@@ -210,7 +213,8 @@ func TestWatchPublishesEachGoodSave(t *testing.T) {
 	}()
 	until := func(text string) {
 		t.Helper()
-		for !strings.Contains(await(t, log), text) {
+		for line := ""; !strings.Contains(line, text); {
+			line = await(t, log)
 		}
 	}
 	until(" is ready")

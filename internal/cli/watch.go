@@ -92,7 +92,7 @@ type saved struct {
 // advise lints beside the watcher, so that no save waits for it, and warns only of the files that have changed.
 func advise(published <-chan saved, dir string, earlier *skill.Folder, out io.Writer) {
 	for version := range published {
-		folder, warnings := version.agent.Folder, append(version.warnings, lint.Advise(version.agent)...)
+		folder, warnings := version.agent.Folder, slices.Concat(version.warnings, lint.Advise(version.agent))
 		printWarnings(out, dir, slices.DeleteFunc(warnings, func(p yamlfile.Problem) bool {
 			before, existed := earlier.Files[p.File]
 			return existed && bytes.Equal(before.Data, folder.Files[p.File].Data)

@@ -58,7 +58,11 @@ func Parse(s *skill.Skill, data []byte) (Input, error) {
 	if i := slices.IndexFunc(recorded.Calls, func(call events.Call) bool { return call.Tool == s.Name }); i >= 0 {
 		arguments = template.Object(recorded.Calls[i].Arguments)
 	}
-	if names := takes(s); names != nil {
+	names := takes(s)
+	if names == nil && s.Flow == nil && recorded.Text != "" {
+		names = fields(s) // the model has the text, and must not be shown the calls that it is to make
+	}
+	if names != nil {
 		maps.DeleteFunc(arguments, func(name string, _ any) bool { return !slices.Contains(names, name) })
 	}
 	if len(arguments) == 0 && recorded.Text == "" {
@@ -88,7 +92,11 @@ func takes(s *skill.Skill) []string {
 	case s.Direct != nil && s.Direct.Tool != "" && s.Tool(s.Flow.Steps[0].Tool).Parameters != nil:
 		names = append(names, s.Tool(s.Flow.Steps[0].Tool).Parameters.Names()...)
 	}
-	names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(s.State)), maps.Keys(s.Agent.State))
+	names = append(names, fields(s)...)
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+func fields(s *skill.Skill) []string {
+	return slices.AppendSeq(slices.AppendSeq([]string{}, maps.Keys(s.State)), maps.Keys(s.Agent.State))
 }
