@@ -71,7 +71,7 @@ func TestShortFormsPassAndSlipsDoNot(t *testing.T) {
 		"trigers: [hello]":                              false,
 		"layer: top":                                    false,
 		"budgets: {result: 5}":                          false,
-		"parameters: {most: {fallback: 3}}":              false,
+		"parameters: {most: {fallback: 3}}":             false,
 		"tools: [{name: b, effect: maybe}]":             false,
 		"tools: [{name: b, timeout: soon}]":             false,
 		"on_failure: [{error: [oops]}]":                 false,
