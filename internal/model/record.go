@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"skillbus/internal/schema"
 	"skillbus/internal/tokens"
 	"skillbus/pkg/events"
@@ -73,6 +75,19 @@ func size(messages ...events.Message) (total int) {
 	return total
 }
 
+// shapes keeps the schemas of recent requests, since compiling one costs more than the rest of a turn.
+var shapes, _ = lru.New[string, *schema.Schema](1024) // fails only for a size below 1
+
+func compiled(document json.RawMessage) (shape *schema.Schema, err error) {
+	shape, known := shapes.Get(string(document))
+	if !known {
+		if shape, err = schema.Compile(document); err == nil {
+			shapes.Add(string(document), shape)
+		}
+	}
+	return shape, err
+}
+
 // again ends the key of a structured call's second try.
 const again = ".again"
 
@@ -87,7 +102,7 @@ func Reuse(recorded func(key string) (events.ModelCall, bool), key string, targe
 
 // Structured asks for JSON of the request's schema, and once more, with the reason, if the answer does not fit.
 func (c *Client) Structured(ctx context.Context, key string, request Request, target any) (calls []events.ModelCall, err error) {
-	shape, err := schema.Compile(request.Schema)
+	shape, err := compiled(request.Schema)
 	if err != nil {
 		return nil, err
 	}
