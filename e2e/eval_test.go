@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"skillbus/examples/shop"
 	"skillbus/internal/eval"
 	"skillbus/internal/eval/evalcase"
 	"skillbus/internal/model/modeltest"
@@ -191,4 +192,17 @@ func TestEvalOfTheShopPasses(t *testing.T) {
 		}
 		require.True(t, groups[evalcase.Positive] >= 10 && groups[evalcase.Negative] >= 5 && groups[evalcase.Edge] >= 5, "%s: %v", s.Name, groups)
 	}
+}
+
+func TestEvalOfTheManualsExample(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile("../docs/testing.md")
+	require.NoError(t, err)
+	_, example, _ := strings.Cut(string(manual), "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, shop.Files))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "skills/refund/evals/cases.yaml"), []byte(example), 0o600))
+	report, _ := evaluate(t, nil, dir, "--skill", "refund")
+	require.Equal(t, "5 passed, 0 failed, 0 not run", report.Total.Counts())
 }

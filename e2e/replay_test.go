@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/require"
 
 	"skillbus/internal/bus"
@@ -269,4 +270,32 @@ func TestRunRerunsARecordedCall(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "Near Lima.\n", w.run("run", writeFolder(t, tested.edited("track", "It is in", "Near")), "track", "--args", string(call)))
 	require.Equal(t, "order=1001", w.called("parcel")[1].Query)
+}
+
+func TestReplayOfAnExpiredConfirmation(t *testing.T) {
+	t.Parallel()
+	hasty := tested.edited("agent.yaml", "state:", "limits: {confirmation: 1ns}\nstate:")
+	w := newWorld(t, setup{agent: hasty})
+	w.say("refund my order 1001")
+	requireError(t, w.say("yes"), events.CodeNoConfirmation, "expired")
+	rerun(t, w.environ, hasty).requireSame(t, 2)
+}
+
+func TestReplayAsksNoMCPServer(t *testing.T) {
+	t.Parallel()
+	const add = `tools: [{name: add, confirm: true, mcp: {url: "${TOOLS}/mcp"}}]`
+	agent := files{
+		"sums":  "triggers: [add these numbers]\n" + add,
+		"fixed": "triggers: [the usual total]\ndirect: {with: {a: 1, b: 2}, reply: Added.}\n" + add,
+	}
+	w := newWorld(t, setup{agent: agent, model: script(modeltest.Use("add", `{"a":1,"b":2}`), modeltest.Say("Added."))})
+	server := newMCPServer()
+	w.tools.Handle("/mcp", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+	for _, text := range []string{"add these numbers", "the usual total"} {
+		w.say(text)
+		requireOK(t, w.say("yes"), "Added.")
+	}
+	requests := len(w.called("mcp"))
+	rerun(t, w.environ, agent).requireSame(t, 4)
+	require.Len(t, w.called("mcp"), requests)
 }

@@ -3,6 +3,7 @@ package eval
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"skillbus/internal/eval/evalcase"
 	"skillbus/internal/skill"
@@ -17,6 +18,9 @@ const (
 	Failed Outcome = "failed"
 	NotRun Outcome = "not_run"
 )
+
+// Label names the outcome for people.
+func (o Outcome) Label() string { return strings.ReplaceAll(string(o), "_", " ") }
 
 // Result is one case's outcome.
 type Result struct {

@@ -51,8 +51,10 @@ func (r *Runner) runCase(ctx context.Context, s *skill.Skill, c *evalcase.Case, 
 			t.chat.Session.Fields[field.Key] = session.NewField(field, given(field, value), t.now)
 		}
 	}
-	if c.Group == evalcase.Negative && (len(s.Agent.Routed) == 1 || !s.Agent.Routes(s.Name)) {
-		t.cannotRun(false, "the router has no choice to make about %s", s.Name)
+	if c.Group == evalcase.Negative && !s.Agent.Routes(s.Name) {
+		t.cannotRun(false, "%s has no triggers, so no turn is routed to it", s.Name)
+	} else if c.Group == evalcase.Negative && len(s.Agent.Routed) == 1 {
+		t.cannotRun(false, "%s takes every turn until the agent has a second skill", s.Name)
 	}
 	for i := 0; i < len(c.Turns) && result.NotRun == ""; i++ {
 		if err := t.take(ctx, i); err != nil {

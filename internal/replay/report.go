@@ -31,7 +31,7 @@ type Finding struct {
 }
 
 func (f *Finding) describe(turn Turn, differences []Difference, show func(string) string) {
-	f.ID, f.User, f.Session, f.Received = turn.Turn.ID, show(turn.User), turn.Turn.Session, turn.Received
+	f.ID, f.User, f.Session, f.Received = turn.Turn.ID, show(turn.User), show(turn.Turn.Session), turn.Received
 	f.Text, f.Differences = excerpt([]rune(show(session.Said(&turn.Turn))), 0), differences
 	for i := range differences {
 		d := &differences[i]

@@ -37,10 +37,13 @@ func (r *Replayer) rerun(ctx context.Context, agent *skill.Agent, opening *event
 		if err != nil {
 			return outcome{}, err
 		}
-		if sameRouting(env, own) && agent.Skill(recorded.Route.Skill) != nil == (recorded.Route.Skill != "") {
+		if sameRouting(env, own) && (recorded.Route.Skill == "" || agent.Routes(recorded.Route.Skill)) {
 			env.Route = recorded.Route
 			env.ModelCalls = slices.DeleteFunc(slices.Clone(recorded.ModelCalls), func(call events.ModelCall) bool { return call.Purpose != events.PurposeRoute })
 		}
+	}
+	if s := agent.Skill(env.Route.Skill); s != nil && s.Name != recorded.Route.Skill && !s.AnswersItself() && r.Live == nil {
+		return outcome{env, agent, true}, nil // the recorded answers are another skill's
 	}
 	lackedModel := recorded.Given.NoModel && len(recorded.ModelCalls) == 0 || recorded.Reply.Error != nil && recorded.Reply.Error.Code == events.CodeNoModel
 	executor := &execute.Executor{Services: task.Services{Tools: answers, Archive: &r.archive}, Models: r.models(answers, lackedModel)}

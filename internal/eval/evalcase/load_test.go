@@ -67,7 +67,7 @@ func TestAWrittenFileReadsBackTheSame(t *testing.T) {
 
 func TestMistakesAreReportedWithTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"postive: [a]":                                `:1: error: unknown key "postive"; did you mean "positive"?`,
+		"positiv: [a]":                                `:1: error: unknown key "positiv"; did you mean "positive"?`,
 		"edge:\n- {say: a, never: gte}":               `:2: error: no skill has a tool named "gte"`,
 		"edge:\n- {say: a, skill: trak}":              `:2: error: there is no skill named "trak"`,
 		"edge:\n- {say: a, state: {di: 1}}":           `has no field "di"`,
