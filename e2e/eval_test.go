@@ -157,9 +157,14 @@ func TestEvalsGuardPublish(t *testing.T) {
 	w := newWorld(t, setup{})
 	w.tool("parcel", 200, `{"city":"Lima"}`)
 	w.run("publish", writeFolder(t, tested))
-	good := tested.edited("skills/advise/evals/a.yaml", "", "positive: [{say: recommend a kettle, reply: needs a model}]").
+	good := tested.edited("skills/advise/evals/a.yaml", "", "positive: [{say: recommend a kettle, reply: needs a model}, my order]").
+		edited("track", "triggers: [", "triggers: [my order, ").edited("refund", "triggers: [", "triggers: [my order, ").
 		edited(trackCases, "", "positive: [{say: track my parcel 1001, kind: sampled, tools: {parcel: {result: {city: Oslo}}}, reply: in Oslo}]")
+	require.Contains(t, command(t, nil, "", "eval", writeFolder(t, good)).stdout, "a best guess")
 	w.run("publish", writeFolder(t, good))
+	golden := command(t, w.environ, "", "publish", writeFolder(t, good.edited("skills/track/evals/more.yaml", "", "positive: I want a refund")))
+	require.Contains(t, golden.stderr, `the golden case "I want a refund" failed`)
+	require.Equal(t, 1, golden.status)
 
 	bad := writeFolder(t, good.edited("track", "It is in", "Lost near"))
 	refused := command(t, w.environ, "", "publish", bad)

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -41,7 +42,9 @@ func gate(command *cobra.Command, c *config.Config, releases *release.Store, age
 	if err != nil {
 		return err
 	}
-	if report.Judge(baseline, eval.Rules{}); len(report.Faults) == 0 {
+	// The workers of an agent that needs a model have one, and do not guess where this process must.
+	needsModel := slices.ContainsFunc(agent.Routed, func(s *skill.Skill) bool { return !s.AnswersItself() })
+	if report.Judge(baseline, eval.Rules{SpareGuesses: needsModel}); len(report.Faults) == 0 {
 		fmt.Fprintln(notes(command), "evals:", report.Total.Counts())
 		return nil
 	}

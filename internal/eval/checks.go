@@ -72,6 +72,7 @@ func (c checks) trigger(got string) {
 	}
 	if c.env.Route.Method == events.RouteGuess {
 		fault += " (a best guess, with no model's answer)"
+		c.result.guessed = c.result.guessed || c.result.Failures == nil && !c.Models.Available()
 	}
 	c.score(Trigger, fault)
 	c.result.confused = append(c.result.confused, Confusion{Wanted: cmp.Or(wanted, "not "+own), Got: got})

@@ -42,6 +42,8 @@ type Result struct {
 	// Times holds the execution time of each turn that ran a skill.
 	Times []float64 `json:"ms,omitempty"`
 
+	// guessed says that the first failure was a guess of the router's, for want of a model.
+	guessed  bool
 	confused []Confusion
 	met      []Policy
 	asked    []string

@@ -14,6 +14,8 @@ const maxFall = 2
 type Rules struct {
 	// Targets fails a score that misses its target, and Complete a case that did not run.
 	Targets, Complete bool
+	// SpareGuesses lets off a golden case that only a routing model could pass, unless the baseline passed it.
+	SpareGuesses bool
 }
 
 // Judge finds the report's faults. The baseline may be nil.
@@ -29,6 +31,7 @@ func (r *Report) Judge(baseline *Report, rules Rules) {
 		for _, c := range s.Cases {
 			old := before[c.Name]
 			switch {
+			case rules.SpareGuesses && c.guessed && old.Outcome != Passed:
 			case c.Kind == evalcase.Golden && c.Outcome == Failed:
 				fault("the golden case %q failed", c.Name)
 			case c.Kind == evalcase.Golden && c.Outcome == NotRun && !c.NeedsModel && old.Outcome == Passed:
