@@ -34,6 +34,9 @@ func measure(s set, classes []classify.Class) result {
 	var gaps [10]float64 // by tenth of probability, expected hits less real ones
 	for _, r := range s.rows {
 		ranking := model.Rank(r.Text, nil, 5)
+		if r.vector != nil && !ranking.Sure { // as the router does
+			ranking = model.Rank(r.Text, r.vector, 5)
+		}
 		place := slices.IndexFunc(ranking.Candidates, func(c classify.Candidate) bool {
 			return s.classes[c.Index].Name == r.Skill
 		})

@@ -16,6 +16,8 @@ import (
 type row struct {
 	Text  string `json:"text"`
 	Skill string `json:"skill"`
+
+	vector []float32
 }
 
 type set struct {

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -21,6 +22,8 @@ func run(args []string, out io.Writer) error {
 	flags := flag.NewFlagSet("routing", flag.ContinueOnError)
 	dir := flags.String("data", "", "`folder` that holds SET/examples.jsonl and SET/test.jsonl, directly or under routing/")
 	split := flags.String("split", "test", "the rows to score: test or dev")
+	server := flags.String("embeddings", "", "base `URL` of an OpenAI-compatible server whose vectors to blend in")
+	name := flags.String("model", "default", "the embedding model's `name`")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -30,6 +33,11 @@ func run(args []string, out io.Writer) error {
 	sets, err := loadSets(*dir, *split)
 	if err != nil {
 		return err
+	}
+	if *server != "" {
+		if err := embed(context.Background(), *server, *name, sets); err != nil {
+			return err
+		}
 	}
 	var report strings.Builder
 	reportAccuracy(&report, sets, *split)

@@ -127,15 +127,11 @@ func (b *builder) situation(options Options) string {
 // alternatives names the skills to switch to, and describes the likeliest.
 func (b *builder) alternatives(tried []string) string {
 	const longest = 20 // tokens
-	described := 2
-	if b.Env.Route.Method == events.RouteSure {
-		described = 1
-	}
 	var parts []string
-	for _, name := range b.Env.Route.Alternatives {
+	for i, name := range b.Env.Route.Alternatives {
 		switch other := b.Agent.Skill(name); {
 		case other == nil || other == b.kit.Skill || slices.Contains(tried, name):
-		case len(parts) < described:
+		case i < b.Env.Route.Likely:
 			parts = append(parts, fmt.Sprintf("%s (%s)", name, Blurb(other, longest)))
 		default:
 			parts = append(parts, name)

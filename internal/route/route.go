@@ -19,6 +19,8 @@ const (
 	shortlist = 5
 	// The executor's model is told of a few other skills, and of more while its own may yet prove the wrong one.
 	fewAlternatives, manyAlternatives = 10, 24
+	// Of those, it gets the description of the first few that have some chance.
+	mostDescribed, likelyFrom = 2, 0.1
 )
 
 // Run is the router's stage: it gives the envelope its route.
@@ -52,6 +54,8 @@ func Run(ctx context.Context, models *model.Client, agent *skill.Agent, env *eve
 	for _, candidate := range ranking.Candidates {
 		if candidate.Name == env.Route.Skill {
 			env.Route.Confidence = candidate.Probability
+		} else if candidate.Probability >= likelyFrom && env.Route.Likely < mostDescribed {
+			env.Route.Likely++
 		}
 	}
 	env.Route.Alternatives = others(agent, env, ranking)
@@ -78,7 +82,9 @@ func Confirmation(env *events.Envelope) (pending *events.Pending, answers bool) 
 
 func decide(ctx context.Context, models *model.Client, agent *skill.Agent, env *events.Envelope, ranking classify.Ranking) events.Route {
 	best := ranking.Candidates[0].Name
-	if keeps(agent, env, ranking) {
+	// With no model, a skill that needs one could not switch away.
+	stranded := !models.Available() && !ranking.Foreign && agent.Skill(best).AnswersItself()
+	if keeps(agent, env, ranking, stranded) {
 		return events.Route{Skill: env.Session.Skill, Method: events.RouteKept}
 	}
 	if ranking.Sure {
@@ -96,13 +102,13 @@ func decide(ctx context.Context, models *model.Client, agent *skill.Agent, env *
 }
 
 // keeps reports whether the turn carries on with the current skill.
-func keeps(agent *skill.Agent, env *events.Envelope, ranking classify.Ranking) bool {
+func keeps(agent *skill.Agent, env *events.Envelope, ranking classify.Ranking, stranded bool) bool {
 	if !agent.Routes(env.Session.Skill) || env.Session.Unclear != "" || ranking.Sure {
 		return false
 	}
 	current := agent.Skill(env.Session.Skill)
 	if !current.AnswersItself() {
-		return true // its model can switch
+		return !stranded // its model can switch
 	}
 	// A direct skill cannot switch, so it keeps only a turn that brings one of its values and asks for nothing else.
 	if awaited := current.State[env.Session.Awaiting]; awaited != nil && (awaited.Pattern == nil || session.Matches(awaited, env.Turn.Text) != nil) {

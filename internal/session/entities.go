@@ -19,9 +19,12 @@ const maxEntities = 16
 // that the reply names. A field that the skill keeps to itself stays its own.
 func (s *State) shareEntities(by *skill.Skill, arguments, result json.RawMessage, replied string) {
 	share := func(key, value gjson.Result) {
-		if own := by.State[key.Str]; own == nil || own == s.agent.State[key.Str] {
-			s.Entities = append(slices.DeleteFunc(s.Entities, func(known string) bool { return known == value.Str }), value.Str)
+		for name, own := range by.State {
+			if own != s.agent.State[name] && (name == key.Str || string(s.Fields[own.Key].Value) == value.Raw) {
+				return
+			}
 		}
+		s.Entities = append(slices.DeleteFunc(s.Entities, func(known string) bool { return known == value.Str }), value.Str)
 	}
 	for key, value := range gjson.ParseBytes(arguments).ForEach {
 		if isDate(value.Str) || isName(value.Str) && !s.learnedFromTool(value.Str) {
@@ -29,10 +32,16 @@ func (s *State) shareEntities(by *skill.Skill, arguments, result json.RawMessage
 		}
 	}
 	replied = strings.ToLower(replied)
-	for _, record := range gjson.ParseBytes(result).Array() {
+	records, copies := gjson.ParseBytes(result).Array(), map[string]int{}
+	for _, record := range records {
+		for _, value := range record.ForEach {
+			copies[value.Str]++
+		}
+	}
+	for _, record := range records {
 		named := false
-		for key, value := range record.ForEach {
-			named = named || isName(value.Str) && strings.Contains(replied, strings.ToLower(value.Str)) && strings.Count(string(result), key.Raw+":"+value.Raw) == 1
+		for _, value := range record.ForEach {
+			named = named || copies[value.Str] == 1 && isName(value.Str) && strings.Contains(replied, strings.ToLower(value.Str))
 		}
 		for key, value := range record.ForEach {
 			if named && isDate(value.Str) {

@@ -214,6 +214,13 @@ func (p *packer) omissions() (omitted []events.Omission) {
 			cut++
 		}
 	}
+	long := 0
+	for i := p.first; i < len(p.Recent); i++ {
+		if !isWhole(&p.Recent[i]) {
+			long++
+		}
+	}
+	omit(long, "over budget; loadable", "the ends of %d long turns")
 	omit(p.hidden(), reason, "the text of turns 1-%d")
 	omit(cut, "over budget; loadable", "details of %d earlier results")
 	omit(unseen, "least recently used; loadable", "the values of %d earlier messages and results")

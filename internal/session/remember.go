@@ -25,7 +25,10 @@ const (
 func (s *State) remember(env *events.Envelope, budget int) {
 	said := Said(&env.Turn)
 	s.touch(said + " " + env.Reply.Text)
-	user, reply := tokens.Clip(said, budget/4), tokens.Clip(env.Reply.Text, budget/3)
+	// One exchange may take two thirds of the budget, and the customer has first claim to half of that.
+	room := budget * 2 / 3
+	reply := tokens.Clip(env.Reply.Text, room-tokens.Clip(said, room/2).Tokens)
+	user := tokens.Clip(said, room-reply.Tokens)
 	s.Recent = append(s.Recent, events.Exchange{
 		Turn: s.Turns, User: user.Text, Reply: reply.Text, Tokens: user.Tokens + reply.Tokens + 2*tokens.PerMessage,
 	})

@@ -40,9 +40,11 @@ func Begin(agent *skill.Agent, env *events.Envelope) *State {
 	s.Fields = map[string]events.Field{}
 	maps.Copy(s.Fields, env.Profile)
 	for key, field := range env.Session.Fields {
-		if !field.Scratch || env.Received.Sub(s.Replied) < agent.Limits.Idle {
-			s.put(key, field)
+		if field.Scratch && env.Received.Sub(s.Replied) >= agent.Limits.Idle {
+			// The summarizer's notes may still hold the value, and must not bring it back.
+			field = events.Field{Value: []byte("null"), At: s.Replied}
 		}
+		s.put(key, field)
 	}
 	s.Turns++
 	return s

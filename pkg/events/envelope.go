@@ -114,6 +114,8 @@ type Route struct {
 	Confidence float64 `json:"confidence,omitempty"`
 	// Alternatives are the skills that the executor's model is told it may switch to.
 	Alternatives []string `json:"alternatives,omitempty"`
+	// Likely is how many of the first alternatives are likely enough to be described, and not only named.
+	Likely int `json:"likely,omitempty"`
 	// Intent and Keep come from the routing model: what the user wants, and the context that the skill needs.
 	Intent string `json:"intent,omitempty"`
 	Keep   string `json:"keep,omitempty"`

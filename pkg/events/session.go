@@ -67,7 +67,7 @@ type Memento struct {
 	Head int `json:"head"`
 	// Decision marks a call that changed something.
 	Decision bool `json:"decision,omitempty"`
-	// Brief holds the values alone. Full, if there is one, is the whole result or the customer's whole message.
+	// Brief holds the values alone. Full, if there is one, is the whole result.
 	Brief Counted `json:"brief"`
 	Full  Counted `json:"full,omitzero"`
 }
