@@ -91,9 +91,9 @@ func newAgent(base map[string]skill.File, services []service, state fields) (*sk
 	return agent, nil
 }
 
-// splitAgent is the retail example beside the services. Its tools get the recorded definitions, which the baseline has
-// too, and lose the confirmations and guards that a recording cannot satisfy.
-func splitAgent(dir string, retail service, services []service, state fields) (*skill.Agent, error) {
+// splitAgent is the retail example beside the services, without the confirmations and guards that a recording cannot
+// satisfy. Given the recorded tools, it takes their definitions, so that no saving comes from shorter wording.
+func splitAgent(dir string, recorded []toolSpec, services []service, state fields) (*skill.Agent, error) {
 	folder, err := skill.ReadDir(dir)
 	if err != nil {
 		return nil, fmt.Errorf("%w; run this from the repository's root, or give -retail", err)
@@ -104,9 +104,9 @@ func splitAgent(dir string, retail service, services []service, state fields) (*
 	}
 	for _, s := range agent.Skills {
 		for _, t := range s.Tools {
-			if i := slices.IndexFunc(retail.Tools, func(spec toolSpec) bool { return spec.Name == t.Name }); i >= 0 {
-				t.Description, t.Parameters = retail.Tools[i].Description, skill.MustSchema(compact(retail.Tools[i].Parameters))
-				t.Confirm, t.Handoff, t.Bind, t.Grounded, t.Preconditions = false, false, nil, nil, nil
+			t.Confirm, t.Handoff, t.Bind, t.Grounded, t.Preconditions = false, false, nil, nil, nil
+			if i := slices.IndexFunc(recorded, func(spec toolSpec) bool { return spec.Name == t.Name }); i >= 0 {
+				t.Description, t.Parameters = recorded[i].Description, skill.MustSchema(compact(recorded[i].Parameters))
 			}
 		}
 	}

@@ -84,17 +84,18 @@ func plan(dir, example string, stride int) ([]*trial, error) {
 	}
 	retail, sgd, crosswoz := sets[0], sets[1], sets[2]
 	both := slices.Concat(retail.services, sgd.services)
-	split := func(state fields) func() (*skill.Agent, error) {
-		return func() (*skill.Agent, error) { return splitAgent(example, retail.services[0], sgd.services, state) }
+	split := func(recorded []toolSpec, state fields) func() (*skill.Agent, error) {
+		return func() (*skill.Agent, error) { return splitAgent(example, recorded, sgd.services, state) }
 	}
 	plain := func(services []service) func() (*skill.Agent, error) {
 		return func() (*skill.Agent, error) { return newAgent(nil, services, noFields) }
 	}
 	return []*trial{
-		{set: retail, label: "retail split into skills", agent: split(noFields), everything: both},
-		{set: sgd, label: "retail split into skills", agent: split(noFields), everything: both},
-		{set: sgd, label: "with fields from arguments", agent: split(argumentFields), everything: both},
-		{set: sgd, label: "with fields from a model", agent: split(extractedFields), everything: both},
+		{set: retail, label: "the example", agent: split(nil, noFields), everything: both},
+		{set: sgd, label: "the example", agent: split(nil, noFields), everything: both},
+		{set: retail, label: "the example with the recorded tool definitions", agent: split(retail.services[0].Tools, noFields), everything: both},
+		{set: sgd, label: "with fields from arguments", agent: split(nil, argumentFields), everything: both},
+		{set: sgd, label: "with fields from a model", agent: split(nil, extractedFields), everything: both},
 		{set: retail, label: "retail as one skill", agent: plain(both), everything: both},
 		{set: sgd, label: "retail as one skill", agent: plain(both), everything: both},
 		{set: crosswoz, label: "its own skills", agent: plain(crosswoz.services), everything: crosswoz.services},

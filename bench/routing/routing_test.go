@@ -1,7 +1,10 @@
 package main
 
 import (
+	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,5 +53,28 @@ func TestErrorsSayWhatIsWrong(t *testing.T) {
 		if err := run(args, io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestEmbeddingsReachTheRanking(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		vector := "[1,0]"
+		if strings.Contains(string(body), "parcel") || strings.Contains(string(body), "zzz") {
+			vector = "[0,1]"
+		}
+		fmt.Fprintf(w, `{"data":[{"index":0,"embedding":%s}]}`, vector)
+	}))
+	defer server.Close()
+	sets, err := loadSets(writeSet(t, examples, `{"text":"zzz","skill":"track"}`), "test")
+	if err != nil {
+		t.Fatal(err)
+	}
+	without := measure(sets[0], sets[0].classes)
+	if err := embed(t.Context(), server.URL, "any", sets); err != nil {
+		t.Fatal(err)
+	}
+	if with := measure(sets[0], sets[0].classes); without.top1 != 0 || with.top1 != 100 {
+		t.Errorf("top-1 is %v without vectors, and %v with them", without.top1, with.top1)
 	}
 }

@@ -90,7 +90,7 @@ func Build(t *task.Task, kit *Kit, options Options) *events.Prompt {
 
 // acknowledgement parts the context from the user's message: the chat templates of Gemma and Mistral refuse two user
 // messages in a row, and others a second system message.
-const acknowledgement = "(Context read.)"
+const acknowledgement = "(Noted.)"
 
 // contextTag finds data that would pass for the end of the context.
 var contextTag = regexp.MustCompile(`<(\s*/?\s*(?i:context))`)

@@ -19,7 +19,7 @@ const (
 	bestPassages    = 3
 	nearestExamples = 2
 	// A result of up to shortResult bytes stays JSON. Writing it as tables gets no more than longestToken bytes into a token.
-	shortResult  = 600
+	shortResult  = 400
 	longestToken = 32
 )
 

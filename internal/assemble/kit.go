@@ -21,7 +21,7 @@ import (
 
 // The parameters of the built-in tools. Every word here is paid for on every call.
 var (
-	SwitchParameters    = skill.MustSchema(`{"type":"object","properties":{"skill":{"type":"string"},"done":{"type":"string","description":"Your answer to any part you handled"}},"required":["skill"]}`)
+	SwitchParameters    = skill.MustSchema(`{"type":"object","properties":{"skill":{"type":"string"},"done":{"type":"string","description":"Answer to any part you did"}},"required":["skill"]}`)
 	RecallParameters    = skill.MustSchema(`{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}`)
 	ReferenceParameters = skill.MustSchema(`{"type":"object","properties":{"path":{"type":"string"},"page":{"type":"integer","minimum":1}},"required":["path"]}`)
 	HandOffParameters   = skill.MustSchema(`{"type":"object","properties":{"reason":{"type":"string"}},"required":["reason"]}`)
@@ -95,7 +95,7 @@ func NewKit(s *skill.Skill, tools []*skill.Tool, called bool) *Kit {
 	if !called && len(s.Agent.Routed) > 1 {
 		builtin(skill.ToolSwitch, "Pass a request that is not yours to another skill.", SwitchParameters)
 	}
-	builtin(skill.ToolRecall, "Search earlier turns and results that are not shown.", RecallParameters)
+	builtin(skill.ToolRecall, "Search earlier turns and results.", RecallParameters)
 
 	k.Prefix = events.NewPrefix(instructions(s), json.RawMessage("["+strings.Join(definitions, ",")+"]"))
 	k.InstructionTokens, k.ToolTokens = tokens.Count(k.Prefix.Instructions), tokens.Count(string(k.Prefix.Tools))

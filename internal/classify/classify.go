@@ -21,6 +21,7 @@ type Model struct {
 	embeddings embeddings
 	rules      rules
 	centroids  []sparse
+	described  []bool // by class: it has no triggers
 
 	lexical, blended calibration // without a vector, and with one
 }
@@ -38,6 +39,7 @@ func Train(classes []Class) *Model {
 	}
 	for i, class := range classes {
 		m.names = append(m.names, class.Name)
+		m.described = append(m.described, len(class.Triggers) == 0)
 		m.centroids = append(m.centroids, t.centroid(i))
 	}
 	trials := holdOut(c)

@@ -93,6 +93,9 @@ func (m *Model) Rank(text string, vector []float32, k int) Ranking {
 	for i, class := range best {
 		r.Candidates[i] = Candidate{class, m.names[class], cal.odds(scores[class]) / total}
 	}
+	if needed == oneWordScore && m.described[best[0]] {
+		needed /= 2 // one word is often all that a request shares with a description
+	}
 	r.Foreign = scores[best[0]] < needed
 	r.Sure = !r.Foreign && r.Candidates[0].Probability >= cal.sureFrom
 	if r.Sure && len(best) > 1 {

@@ -18,7 +18,7 @@ const (
 	// shortlist is how many skills a routing model chooses among.
 	shortlist = 5
 	// The executor's model is told of a few other skills, and of more while its own may yet prove the wrong one.
-	fewAlternatives, manyAlternatives = 10, 24
+	fewAlternatives, manyAlternatives = 8, 24
 	// Of those, it gets the description of the first few that have some chance.
 	mostDescribed, likelyFrom = 2, 0.1
 )
@@ -145,13 +145,15 @@ func others(agent *skill.Agent, env *events.Envelope, ranking classify.Ranking) 
 	addRanked(ranking.Candidates[:min(likeliest, len(ranking.Candidates))])
 	add(env.Session.Skill)
 	add(env.Session.Earlier...)
-	most := manyAlternatives
-	if current := agent.Skill(env.Route.Skill); current != nil && session.HasWorked(env.Session, current) {
-		most = len(names) + fewAlternatives - likeliest
-	}
-	if recent := env.Session.Recent; len(recent) > 0 && len(agent.Routed) > most+1 {
-		addRanked(Classifier(agent).Rank(recent[len(recent)-1].User, nil, 2).Candidates)
+	few, settled := len(names)+fewAlternatives-likeliest, ranking.Candidates[0].Name == env.Route.Skill
+	if recent := env.Session.Recent; len(recent) > 0 && len(agent.Routed) > fewAlternatives {
+		before := Classifier(agent).Rank(recent[len(recent)-1].User, nil, 2).Candidates
+		addRanked(before)
+		settled = settled || before[0].Name == env.Route.Skill
 	}
 	addRanked(ranking.Candidates)
-	return names[:min(most, len(names))]
+	if current := agent.Skill(env.Route.Skill); settled || current != nil && session.HasWorked(env.Session, current) {
+		return names[:min(few, len(names))]
+	}
+	return names
 }

@@ -56,18 +56,15 @@ func (c compactor) write(key string, value gjson.Result) string {
 		if rows := keyedRows(value); rows != nil {
 			return c.list(key, rows)
 		}
-		var parts []string
 		if c.brief && isAddress(key) {
+			var parts []string
 			// An address is exact only when it is whole, and reads well without its keys.
-			for _, cell := range (compactor{}).cells("", value, true) {
+			for _, cell := range (compactor{}).cells(value, nil) {
 				parts = append(parts, cell.text)
 			}
 			return addressOpen + strings.Join(parts, ", ") + addressClose
 		}
-		for _, cell := range c.cells("", value, false) {
-			parts = append(parts, cell.key+":"+cell.text)
-		}
-		return c.enclose("{", strings.Join(parts, ", "), "}")
+		return c.object(c.cells(value, nil))
 	case c.brief && value.Type == gjson.String && isAddress(key) && len(value.Str) < 200:
 		return addressOpen + plain(value.Str) + addressClose
 	case c.brief && !isExact(key, value):
@@ -78,14 +75,23 @@ func (c compactor) write(key string, value gjson.Result) string {
 	return value.Raw
 }
 
-// cells returns an object's fields. In a table's row, the fields of an inner object are columns too.
-func (c compactor) cells(prefix string, object gjson.Result, row bool) (cells []cell) {
+func (c compactor) object(cells []cell) string {
+	parts := make([]string, len(cells))
+	for i, cell := range cells {
+		parts[i] = cell.key + ":" + cell.text
+	}
+	return c.enclose("{", strings.Join(parts, ", "), "}")
+}
+
+// cells returns an object's fields, and in place of the inner objects that spread chooses, theirs.
+func (c compactor) cells(object gjson.Result, spread func(key, inner gjson.Result) bool) (cells []cell) {
 	for key, field := range object.ForEach {
-		name := prefix + plain(key.Str)
-		if row && field.IsObject() && !isAddress(key.Str) && strings.Contains(field.Raw, ":") && keyedRows(field) == nil {
-			cells = append(cells, c.cells(name+".", field, row)...)
+		if spread != nil && field.IsObject() && strings.Contains(field.Raw, ":") && !isAddress(key.Str) && spread(key, field) {
+			for _, inner := range c.cells(field, nil) {
+				cells = append(cells, cell{plain(key.Str) + "." + inner.key, inner.text})
+			}
 		} else if text := c.write(key.Str, field); text != "" {
-			cells = append(cells, cell{name, text})
+			cells = append(cells, cell{plain(key.Str), text})
 		}
 	}
 	return cells
@@ -93,9 +99,7 @@ func (c compactor) cells(prefix string, object gjson.Result, row bool) (cells []
 
 func (c compactor) list(key string, items []gjson.Result) string {
 	if len(items) > 1 && !slices.ContainsFunc(items, func(item gjson.Result) bool { return !item.IsObject() }) {
-		if table := c.table(items); table != "" {
-			return table
-		}
+		return c.table(items)
 	}
 	var parts []string
 	for _, item := range items {
@@ -109,27 +113,42 @@ func (c compactor) list(key string, items []gjson.Result) string {
 // table writes objects as rows. What all rows have in common is said once.
 func (c compactor) table(items []gjson.Result) string {
 	rows, filled := make([][]cell, len(items)), 0
+	// An inner object becomes columns only if it has the same keys in every row.
+	shapes := map[string]int{}
+	for _, item := range items {
+		for key, field := range item.ForEach {
+			if field.IsObject() {
+				shapes[shape(key, field)]++
+			}
+		}
+	}
+	alike := func(key, field gjson.Result) bool { return shapes[shape(key, field)] == len(items) }
 	var columns []string
 	position, copies := map[string]int{}, map[cell]int{}
 	for i, item := range items {
-		rows[i] = c.cells("", item, true)
+		rows[i] = c.cells(item, alike)
 		for _, cell := range rows[i] {
 			copies[cell]++
 		}
 	}
-	var common []string
+	var common []cell
 	for i, row := range rows {
 		for _, cell := range row {
 			if _, known := position[cell.key]; copies[cell] != len(rows) && !known {
 				position[cell.key], columns = len(columns), append(columns, cell.key)
 			} else if copies[cell] == len(rows) && i == 0 {
-				common = append(common, cell.key+":"+cell.text)
+				common = append(common, cell)
 			}
 			filled++
 		}
 	}
 	if columns == nil || 2*filled < len(rows)*len(columns) {
-		return "" // the objects are all the same, or too unlike
+		// The objects are all the same, or too unlike.
+		lines := make([]string, len(rows))
+		for i, row := range rows {
+			lines[i] = c.object(row)
+		}
+		return c.enclose("[", strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "; "), "]")
 	}
 	lines := make([]string, len(rows))
 	for i, row := range rows {
@@ -143,9 +162,18 @@ func (c compactor) table(items []gjson.Result) string {
 	}
 	heading := strings.Join(columns, "|")
 	if common != nil {
-		heading = "each {" + strings.Join(common, ", ") + "} " + heading
+		heading = "each " + c.object(common) + " " + heading
 	}
 	return "[" + heading + ": " + strings.Join(lines, "; ") + "]"
+}
+
+func shape(key, object gjson.Result) string {
+	keys := []string{key.Raw}
+	for inner := range object.ForEach {
+		keys = append(keys, inner.Raw)
+	}
+	slices.Sort(keys[1:])
+	return strings.Join(keys, "")
 }
 
 // keyedRows returns the values of an object that is a list in disguise: each value is an object that repeats its key.

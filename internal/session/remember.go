@@ -53,6 +53,9 @@ func (s *State) rememberSaid(said, replied string, budget int) {
 	}
 	head := fmt.Sprintf("turn %d ", s.Turns)
 	m := events.Memento{Turn: s.Turns, Used: s.Turns, Head: len(head), Brief: line(head, strings.Join(parts, "; "), budget/3)}
+	s.Mementos = slices.DeleteFunc(s.Mementos, func(old events.Memento) bool {
+		return old.Tool == "" && old.Brief.Text[old.Head:] == m.Brief.Text[m.Head:]
+	})
 	s.Mementos = append(s.Mementos, m)
 }
 
@@ -71,6 +74,7 @@ func (s *State) rememberCall(call *events.Call, replied string, budget int) {
 	head := tokens.Clip(call.Tool+Compact(arguments), longestCall).Text + " → "
 	if m.Decision {
 		head = "done: " + head
+		s.outdate(slices.DeleteFunc(Identifiers(string(arguments)), isDate))
 	} else {
 		s.Mementos = slices.DeleteFunc(s.Mementos, func(old events.Memento) bool { return headOf(&old) == head })
 	}
@@ -83,6 +87,17 @@ func (s *State) rememberCall(call *events.Call, replied string, budget int) {
 		m.Full = tokens.Counted(head + whole + "\n")
 	}
 	s.Mementos = append(s.Mementos, m)
+}
+
+// outdate cuts the earlier look-ups of what a call has changed down to their identifiers, so that no prompt shows a
+// cancelled order as pending.
+func (s *State) outdate(ids []string) {
+	for i := range s.Mementos {
+		m := &s.Mementos[i]
+		if m.Tool != "" && !m.Decision && slices.ContainsFunc(Identifiers(headOf(m)), func(id string) bool { return slices.Contains(ids, id) }) {
+			m.Brief, m.Full = bare(m, func(string) bool { return false }), events.Counted{}
+		}
+	}
 }
 
 // PrefetchKey is part of the key of each prefetched call. Such calls are made again every turn, and need no memento.
