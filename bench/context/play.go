@@ -14,6 +14,7 @@ import (
 	"skillbus/internal/model"
 	"skillbus/internal/model/modeltest"
 	"skillbus/internal/skill"
+	"skillbus/internal/template"
 	"skillbus/internal/tool"
 	"skillbus/pkg/events"
 )
@@ -93,7 +94,7 @@ func (p *player) play(ctx context.Context, d *dialogue, everything baseline) err
 		p.mu.Unlock()
 		env, err := chat.Turn(ctx, events.Turn{Text: turn.User})
 		if err == nil && env.Reply.Text != strings.TrimSpace(turn.Reply) {
-			err = fmt.Errorf("the reply is not the recorded one: %q, %v", env.Reply.Text, env.Reply.Error)
+			err = fmt.Errorf("the reply is not the recorded one: %s", template.Show(env.Reply))
 		}
 		if err != nil {
 			return fmt.Errorf("%s, turn %d: %w", d.ID, i+1, err)

@@ -122,7 +122,7 @@ func (r *rig) say(text string, calls ...modeltest.Call) *events.Envelope {
 }
 
 func TestGoldenPrompt(t *testing.T) {
-	r := newRig(t, "budgets: {history: 180}", returns)
+	r := newRig(t, "budgets: {history: 195}", returns)
 	r.say("return my order")
 	r.result = `{"id":"P-4471","items":[{"name":"Kettle","sku":"K-100","colour":"red"},{"name":"Lamp","sku":"L-200","colour":"blue"}]}`
 	r.say("It is order 1001, and I paid $59.90.", modeltest.Call{Name: "look", Arguments: `{"parcel":"P-4471"}`})

@@ -49,14 +49,14 @@ func (s *State) History(to *skill.Skill, text string, budget int) History {
 	p.addExchanges(1)
 	entities := tokens.Count(entityLine(s.Entities))
 	showEntities := p.take(entities, budget/3)
-	p.addSummaries(budget / 2)
+	p.addSummaries(budget / 2) // early, since new identifiers alone can fill any budget
 	p.addMementos()
 	p.addExchanges(2)
 	p.upgrade(1, func(m *events.Memento) events.Counted { return m.Brief })
+	p.addSummaries(0)
 	p.addExchanges(verbatimTurns)
 	p.upgrade(s.Turns, func(m *events.Memento) events.Counted { return m.Brief })
 	p.addExchanges(maxRecent)
-	p.addSummaries(0)
 	p.upgrade(verbatimTurns, func(m *events.Memento) events.Counted { return m.Full })
 
 	h := History{Exchanges: p.Recent[p.first:], Notes: p.notes(), Omitted: p.omissions()}
