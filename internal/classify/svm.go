@@ -1,14 +1,15 @@
 package classify
 
 const (
-	rivalCount    = 100  // how many of the nearest texts of other classes a class trains against
-	rivalCeiling  = 0.18 // the score that a rival may have for nothing; a class's own texts aim at 1
-	ownSoftness   = 0.25 // the higher, the less a missed target costs
-	rivalSoftness = 1.6
-	centroidShare = 0.3 // weights are drawn towards this much of the centroid, not towards zero
-	describedGain = 1.5
-	passes        = 6
-	minWeight     = 0.004
+	rivalCount     = 100  // how many of the nearest texts of other classes a class trains against
+	rivalCeiling   = 0.18 // the score that a rival may have for nothing; a class's own texts aim at 1
+	ownSoftness    = 0.25 // the higher, the less a missed target costs
+	rivalSoftness  = 1.6
+	centroidShare  = 0.3 // weights are drawn towards this much of the centroid, not towards zero
+	describedGain  = 1.5
+	describedTexts = 6
+	passes         = 6
+	minWeight      = 0.004
 	// Features in more texts than this are slow to look up, and say little about who the rivals are.
 	commonFeature = 400
 )
@@ -61,10 +62,13 @@ func (t *trainer) fit() linear {
 	gain := describedGain + float32(len(triggered))/float32(len(weights))
 	for class := range weights {
 		weights[class] = t.fitClass(class)
+		if triggered[class] {
+			continue
+		}
+		// Many sentences match something in any text, and need less help.
+		damping := sqrt(min(1, describedTexts/float32(max(1, len(t.members[class])))))
 		for i := range weights[class] {
-			if !triggered[class] {
-				weights[class][i].value *= gain
-			}
+			weights[class][i].value *= gain * damping
 		}
 	}
 	return linear{t.rarity, transpose(weights, len(t.dense))}
