@@ -22,7 +22,8 @@ triggers: [file a claim, my claim]
 constraints: [Never mention the reserve.]
 state: {order_id: , adjuster: , risk: {from: {assess: result.risk}}}
 tools:
-  - {name: assess, description: Assess a claim., effect: read, http: {url: "${TOOLS}/assess"}, parameters: {type: object}}`,
+  - {name: assess, description: Assess a claim., effect: read, http: {url: "${TOOLS}/assess"},
+     parameters: {type: object, additionalProperties: true, properties: {adjuster: {type: string}}}}`,
 		"travel": `
 triggers: [book a trip, my trip]
 tools:
@@ -74,6 +75,7 @@ func TestASkillSeesSharedEntitiesButNoOtherSkillsWorking(t *testing.T) {
 	require.Contains(t, w.lastAsked().Text(), `order_id: "7001"`)
 	require.Contains(t, w.lastAsked().Text(), `risk: "R-5521"`)
 	require.Len(t, w.lastCommit().Session.Fields, 3)
+	w.settle()
 	require.Empty(t, w.asked("extract"), "patterns, arguments and results need no model")
 }
 
