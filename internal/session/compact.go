@@ -19,7 +19,13 @@ func Brief(data json.RawMessage) string {
 	return compactor{brief: true}.write("", gjson.ParseBytes(data))
 }
 
-type compactor struct{ brief bool }
+type compactor struct {
+	brief bool
+	depth int
+}
+
+// Each level reads all that is below it again, so what is deeper stays as it is.
+const deepest = 24
 
 // labels end the keys of the values that tell rows apart.
 var labels = []string{"name", "title", "status", "id", "code", "email", "名称", "状态"}
@@ -49,7 +55,9 @@ func plain(text string) string {
 type cell struct{ key, text string }
 
 func (c compactor) write(key string, value gjson.Result) string {
-	switch {
+	switch c.depth++; {
+	case c.depth > deepest:
+		return value.Raw
 	case value.IsArray():
 		return c.list(key, value.Array())
 	case value.IsObject():
@@ -59,7 +67,7 @@ func (c compactor) write(key string, value gjson.Result) string {
 		if c.brief && isAddress(key) {
 			var parts []string
 			// An address is exact only when it is whole, and reads well without its keys.
-			for _, cell := range (compactor{}).cells(value, nil) {
+			for _, cell := range (compactor{depth: c.depth}).cells(value, nil) {
 				parts = append(parts, cell.text)
 			}
 			return addressOpen + strings.Join(parts, ", ") + addressClose

@@ -57,3 +57,8 @@ func TestCompactDoesNotGrowWithUnlikeRows(t *testing.T) {
 	data := "[" + strings.Join(rows, ",") + "]"
 	assert.LessOrEqual(t, len(Compact(json.RawMessage(data))), len(data))
 }
+
+func TestCompactLeavesDeepNestingAsItIs(t *testing.T) {
+	data := strings.Repeat(`{"a":`, 5000) + "1" + strings.Repeat("}", 5000)
+	assert.Len(t, Compact(json.RawMessage(data)), len(data)-len(`""`)*deepest)
+}
