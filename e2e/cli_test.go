@@ -50,7 +50,7 @@ func TestServePublishChatTrace(t *testing.T) {
 		"nonsense":          {"sql", "SELECT nonsense FROM turns"},
 		"another server":    {"serve"},
 		"no worker named":   {"serve", "--workers", "ruoter"},
-		"embedded, off":     {"serve", "--clickhouse", "embeded"},
+		"embedded, off":     {"serve", "--clickhouse", "embedd"},
 		"unknown key":       {"publish", writeFolder(t, files{"greet": "direkt: {}"})},
 		"publish AGENT_DIR": {"publish"},
 	} {

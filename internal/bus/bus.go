@@ -24,7 +24,13 @@ const (
 	Turns   = "TURNS"
 	Replies = "REPLIES"
 	Notes   = "NOTES"
+	// Desk holds small records about sessions, on desk.<kind>.<agent>.<user>.<name>. Hooks queues webhooks.
+	Desk  = "DESK"
+	Hooks = "HOOKS"
 )
+
+// Nobody stands in a subject for the user of a record that has none. No user is encoded as it.
+const Nobody = "="
 
 // The stores.
 const (
@@ -35,6 +41,7 @@ const (
 	Releases = "RELEASES"
 	Attempts = "ATTEMPTS"
 	Breakers = "BREAKERS"
+	Keys     = "KEYS"
 )
 
 const (
@@ -110,6 +117,8 @@ func (b *Bus) Ensure(ctx context.Context) (err error) {
 		{Name: Turns, Subjects: []string{"turn.done.*.*", "turn.aside.*.*"}, MaxAge: kept + day},
 		{Name: Replies, Subjects: []string{"reply.*.*"}, MaxAge: kept + 2*day, RePublish: &jetstream.RePublish{Source: "reply.>", Destination: "chat.out.>"}},
 		{Name: Notes, Subjects: []string{"notes.*.*.*"}, MaxAge: kept, MaxMsgsPerSubject: 1},
+		{Name: Desk, Subjects: []string{"desk.*.*.*.*"}, MaxAge: kept, MaxMsgsPerSubject: 1, AllowMsgTTL: true},
+		{Name: Hooks, Subjects: []string{"hook.*.*.*"}, MaxAge: kept, Retention: jetstream.WorkQueuePolicy},
 	} {
 		// A full stream refuses new messages. Only a lone node is read directly, as a replica may be behind.
 		config.Discard, config.Replicas, config.AllowDirect = jetstream.DiscardNew, replicas, replicas == 1
@@ -129,7 +138,7 @@ func (b *Bus) Ensure(ctx context.Context) (err error) {
 			return fmt.Errorf("set up the store %s: %w", config.Bucket, err)
 		}
 	}
-	for _, config := range []jetstream.KeyValueConfig{{Bucket: Releases, History: 64}, {Bucket: Attempts, TTL: 2 * day}, {Bucket: Breakers, TTL: day}} {
+	for _, config := range []jetstream.KeyValueConfig{{Bucket: Releases, History: 64}, {Bucket: Attempts, TTL: 2 * day}, {Bucket: Breakers, TTL: day}, {Bucket: Keys}} {
 		config.Replicas = replicas
 		table, err := b.JS.KeyValue(ctx, config.Bucket)
 		if errors.Is(err, jetstream.ErrBucketNotFound) {

@@ -108,6 +108,28 @@ func (b *Bus) Unpack(ctx context.Context, record *Record, target any) (err error
 	return Decode(data, target)
 }
 
+// Load reads a subject's last record, and returns its sequence. With none, that is 0 and the target is left alone.
+func (b *Bus) Load(ctx context.Context, stream, subject string, target any) (uint64, error) {
+	record, err := b.Last(ctx, stream, subject)
+	if err != nil || record == nil {
+		return 0, err
+	}
+	return record.Sequence, b.Unpack(ctx, record, target)
+}
+
+// Store replaces the record that Load read, or fails with ErrConflict. A lifetime of 0 is the stream's.
+func (b *Bus) Store(ctx context.Context, subject string, record any, replaces uint64, lifetime time.Duration) error {
+	message, err := b.Pack(ctx, subject, record)
+	if err != nil {
+		return err
+	}
+	if lifetime > 0 {
+		message.Header.Set(jetstream.MsgTTLHeader, max(lifetime, time.Second).String())
+	}
+	_, err = b.Append(ctx, message, replaces)
+	return err
+}
+
 // ErrUnreadable marks a record that no retry will make readable.
 var ErrUnreadable = errors.New("the record cannot be read")
 

@@ -126,6 +126,7 @@ func (t *turn) usedCache(key string) bool {
 // applyPolicy ends the turn as the skill's first matching policy says. With none, it returns nil.
 func (t *turn) applyPolicy(s *skill.Skill, f *failure, scope template.Scope) error {
 	if policy := s.PolicyFor(f.tool, f.class); policy != nil {
+		t.Took(events.FallbackPolicy)
 		end := &ending{}
 		if policy.Handoff {
 			end.handoff = f.Error()

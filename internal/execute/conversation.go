@@ -147,6 +147,7 @@ func (c *conversation) send(ctx context.Context, key string) (events.ModelCall, 
 
 // shrink halves the room for facts, history and this turn's results. The last time, it leaves the first two no room.
 func (c *conversation) shrink() {
+	c.Took(events.FallbackShrunk)
 	c.options.Shrink++
 	options := c.options
 	if options.Shrink == maxShrinks {

@@ -74,13 +74,18 @@ func (t *turn) finish(end *ending) {
 		if state.Awaiting, state.Unclear = end.awaits, ""; t.Env.Route.Method == events.RouteUnclear {
 			state.Unclear = fmt.Sprintf("%.500s", t.Env.Turn.Text)
 		}
+		t.Env.PreviousSkill = t.Env.Session.Skill
 		state.Close(t.Env)
+		account(t.Env)
 	})
 }
 
 // finishBare is finish for a failed turn that has no agent to run, or must not run it.
 func (t *turn) finishBare() {
 	t.reply(&ending{failure: t.Env.Failure})
+	if t.Env.Desk != nil {
+		t.Env.Session = nil // an action that failed leaves the conversation as it was
+	}
 	if t.Env.Session != nil {
 		next := *t.Env.Session
 		next.Turns++
@@ -95,6 +100,7 @@ func (t *turn) failureReply() string {
 		return ""
 	}
 	text, _ := t.skill.FailureReply.Render(t.Scope(t.skill))
+	t.Took(events.FallbackReply)
 	return text
 }
 
@@ -153,6 +159,7 @@ func (t *turn) carry(next *events.Session, pending *events.Pending) {
 	}
 	unknown := slices.Concat(next.Unknown, task.UnknownWrites(t.Env))
 	next.Unknown = unknown[max(0, len(unknown)-maxUnknown):]
+	followCase(t.Env, next)
 }
 
 // pending stores what an approval needs to carry on from a call.

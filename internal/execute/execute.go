@@ -55,9 +55,13 @@ func (x *Executor) Run(ctx context.Context, job Job) error {
 	if env.Reply != nil {
 		return nil
 	}
+	if env.Desk != nil && env.Failure == nil {
+		runDesk(job.Agent, env)
+		return nil
+	}
 	task.Settle(env, env.Failure != nil)
 	t := &turn{models: x.Models, stream: newStream(env, job.Deltas)}
-	if job.Agent == nil || env.Session == nil || env.Failure != nil && env.Failure.Code == events.CodeCrashed {
+	if job.Agent == nil || env.Session == nil || env.Desk != nil || env.Failure != nil && env.Failure.Code == events.CodeCrashed {
 		// The turn is left out of the history, since reading it may be what crashes.
 		t.Task = &task.Task{Env: env}
 		t.finishBare()
@@ -159,6 +163,8 @@ func (t *turn) progress() (note string) {
 func (t *turn) unrouted() error {
 	route, language := t.Env.Route, t.Env.Language
 	switch {
+	case route.Method == events.RouteHeld:
+		return &ending{handoff: t.Env.Session.Case.Reason, text: phrase.Held.In(language)}
 	case route.Method == events.RouteUnclear && route.Question != "" && !hasMarkup(route.Question):
 		return &ending{text: route.Question}
 	case route.Method == events.RouteUnclear:

@@ -93,6 +93,7 @@ func (f *flow) step(ctx context.Context, key string, step *skill.Step) (ran bool
 	if failed := (*failure)(nil); step.Fallback != nil && ctx.Err() == nil && errors.As(err, &failed) {
 		f.failed = template.Failure{Class: failed.class, Message: failed.message}
 		if ran, fallbackErr := f.step(ctx, key+".fallback", step.Fallback); ran || fallbackErr != nil {
+			f.Took(events.FallbackStep)
 			err = fallbackErr
 		}
 	}

@@ -112,7 +112,7 @@ func (c *Claim) Release(ctx context.Context) (*Guard, error) {
 	// The look comes before the reply, so that a turn sent in answer to the reply is routed once, on its own delivery.
 	next, err := c.head(ctx, at.Mailbox, at.Epoch, c.done)
 	if err == nil && c.done.Envelope != nil {
-		if _, err = c.sendReply(ctx, c.done, c.done.Position.LastReply); errors.Is(err, bus.ErrConflict) {
+		if err = c.sendReply(ctx, c.done, c.done.Position.LastReply); errors.Is(err, bus.ErrConflict) {
 			_, err = c.ensureReply(ctx, at.Mailbox, c.done)
 		}
 	}

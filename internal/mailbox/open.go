@@ -68,8 +68,8 @@ func (m *Mailboxes) Open(ctx context.Context, guard Guard, passed bool) (*events
 	at := &env.Position
 	at.Mailbox, at.Epoch, at.Input, at.Guard = guard.Mailbox, guard.Epoch, head.Sequence, guard.AckSubject
 	at.Base, at.LastReply = last.sequence, reply.Sequence
-	if readTurn(env, head.Data); env.Failure != nil {
-		return env, nil
+	if err := m.readTurn(ctx, env, head); err != nil || env.Failure != nil {
+		return env, err
 	}
 	if err := m.findResend(ctx, env); err != nil || env.Resent {
 		return env, err
@@ -81,10 +81,16 @@ func (m *Mailboxes) Open(ctx context.Context, guard Guard, passed bool) (*events
 }
 
 // readTurn takes the turn from the input, and who sent it from the subject alone.
-func readTurn(env *events.Envelope, data []byte) {
+func (m *Mailboxes) readTurn(ctx context.Context, env *events.Envelope, input *bus.Record) error {
 	var token string
 	env.Agent, token, _ = strings.Cut(env.Position.Mailbox, ".")
-	env.Turn, env.Failure = events.ParseTurn(data)
+	env.Turn, env.Failure = events.ParseTurn(input.Data)
+	if action := input.Header.Get(deskHeader); action != "" {
+		if err := m.readAction(ctx, env, action); err != nil {
+			return err
+		}
+	}
+	env.Turn.Traceparent = cmp.Or(env.Turn.Traceparent, events.Traceparent(cmp.Or(input.Header.Get("traceparent"), input.Header.Get("Traceparent"))))
 	var err error
 	if env.User, err = events.DecodeUser(token); err != nil {
 		env.User, env.Failure = token, events.Errorf(events.CodeInvalidUser, "%v", err)
@@ -93,6 +99,7 @@ func readTurn(env *events.Envelope, data []byte) {
 	env.Turn.ID = cmp.Or(env.Turn.ID, fmt.Sprintf("t-%s-%d", env.Position.Epoch, env.Position.Input))
 	env.Turn.Session = cmp.Or(env.Turn.Session, events.DefaultSession)
 	env.Language = phrase.Language(&env.Turn, "")
+	return nil
 }
 
 // advance returns a commit's lists with the commit itself added, which it could not do without knowing its sequence.
@@ -133,7 +140,7 @@ func (m *Mailboxes) findResend(ctx context.Context, env *events.Envelope) error 
 		if err != nil {
 			return err
 		}
-		if first != nil && first.Turn.ID == env.Turn.ID {
+		if first != nil && first.Turn.ID == env.Turn.ID && (first.Desk == nil) == (env.Desk == nil) {
 			env.Resent, env.Reply = true, first.Reply
 		}
 	}

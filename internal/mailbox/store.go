@@ -36,11 +36,21 @@ func (m *Mailboxes) pack(ctx context.Context, subject string, env *events.Envelo
 
 // Aside stores calls that ended after their turn's commit, for the tracer.
 func (m *Mailboxes) Aside(ctx context.Context, of *events.Envelope, journal events.Journal) error {
-	packed, err := m.pack(ctx, "turn.aside."+of.Position.Mailbox, &events.Envelope{
+	aside := asideOf(of)
+	aside.Journal = journal
+	return m.storeAside(ctx, aside)
+}
+
+func asideOf(of *events.Envelope) *events.Envelope {
+	return &events.Envelope{
 		Format: events.Format, Kind: events.KindAside, Agent: of.Agent, User: of.User, Received: of.Received, Release: of.Release,
 		Position: events.Position{Mailbox: of.Position.Mailbox, Epoch: of.Position.Epoch, Input: of.Position.Input},
-		Turn:     events.Turn{ID: of.Turn.ID, Session: of.Turn.Session}, Journal: journal,
-	})
+		Turn:     events.Turn{ID: of.Turn.ID, Session: of.Turn.Session},
+	}
+}
+
+func (m *Mailboxes) storeAside(ctx context.Context, aside *events.Envelope) error {
+	packed, err := m.pack(ctx, "turn.aside."+aside.Position.Mailbox, aside)
 	if err == nil {
 		_, err = m.bus.JS.PublishMsg(ctx, packed)
 	}
@@ -53,22 +63,17 @@ func notesSubject(env *events.Envelope) string {
 
 // Notes returns the summarizer's notes on an envelope's session, and their sequence.
 func (m *Mailboxes) Notes(ctx context.Context, env *events.Envelope) (*events.Notes, uint64, error) {
-	record, err := m.bus.Last(ctx, bus.Notes, notesSubject(env))
-	if err != nil || record == nil {
-		// Notes expire a little before the commit that has taken them in.
-		return &events.Notes{Summaries: env.Session.Summaries}, 0, err
-	}
 	notes := &events.Notes{}
-	return notes, record.Sequence, m.bus.Unpack(ctx, record, notes)
+	sequence, err := m.bus.Load(ctx, bus.Notes, notesSubject(env), notes)
+	if sequence == 0 {
+		notes.Summaries = env.Session.Summaries // notes expire a little before the commit that has taken them in
+	}
+	return notes, sequence, err
 }
 
 // SaveNotes replaces the notes of that sequence, or fails with bus.ErrConflict.
 func (m *Mailboxes) SaveNotes(ctx context.Context, env *events.Envelope, notes *events.Notes, replaces uint64) error {
-	packed, err := m.bus.Pack(ctx, notesSubject(env), notes)
-	if err == nil {
-		_, err = m.bus.Append(ctx, packed, replaces)
-	}
-	return err
+	return m.bus.Store(ctx, notesSubject(env), notes, replaces, 0)
 }
 
 type storedPrefix struct {

@@ -81,6 +81,8 @@ type Response struct {
 	Usage   events.Usage
 	// Cut says that the model ran out of tokens.
 	Cut bool
+	// Second says that the fallback model answered.
+	Second bool
 }
 
 // Complete asks the model, with retries, and then the fallback model. A prompt that is too long gives ErrOverflow.
@@ -104,7 +106,9 @@ func (c *Client) Complete(ctx context.Context, request *Request) (Response, erro
 			return response, err
 		}
 	}
-	return c.completeWith(ctx, fallback, request)
+	response, err := c.completeWith(ctx, fallback, request)
+	response.Second = true
+	return response, err
 }
 
 func (c *Client) completeWith(ctx context.Context, name string, request *Request) (Response, error) {

@@ -57,6 +57,7 @@ func (c *Client) Call(ctx context.Context, key string, request *Request) (events
 		call.Usage.PromptTokens = PromptTokens(request.Prefix, request.Messages)
 		call.Usage.CompletionTokens = size(response.Message)
 	}
+	call.Cost, call.Second = request.Agent.Prices[call.Model].Of(call.Usage), response.Second
 	return call, nil
 }
 

@@ -28,6 +28,7 @@ func (p Phrase) In(language string, args ...any) string {
 // What the runtime says when an agent's files give no text of their own.
 var (
 	Handoff    = Phrase{"I'm passing this to a colleague, who will take it from here.", "我已为您转接人工客服，请稍候。"}
+	Held       = Phrase{"A colleague has this conversation, and will answer you here.", "人工客服正在处理，稍后会在这里回复您。"}
 	Unknown    = Phrase{"I couldn't confirm whether that went through, so please don't repeat it. A colleague will check.", "暂时无法确认该操作是否成功，请勿重复提交，人工客服会为您核实。"}
 	Done       = Phrase{"Your request was carried out (%s), but I couldn't finish my answer. There is no need to repeat it.", "您的请求已办理（%s），但我未能完成回复，无需重复提交。"}
 	Confirm    = Phrase{"Please confirm: %s. Reply \"yes\" to go ahead, or \"no\" to leave it.", "请确认：%s。回复“确认”继续，或回复“取消”。"}
@@ -45,6 +46,7 @@ var (
 		events.CodeBadJSON:        unread,
 		events.CodeInvalidTurn:    unread,
 		events.CodeTooLarge:       {"That message is too long for me. Please send a shorter one.", "消息太长了，请缩短后再发送。"},
+		events.CodeBacklog:        {"Too many messages came at once, so I skipped this one. Please wait for my answers.", "消息太多，这一条未处理，请等待回复后再发送。"},
 		events.CodeExpired:        {"Sorry, this message reached me too late. Please send it again if you still need help.", "抱歉，这条消息已过期，如仍需帮助请重新发送。"},
 		events.CodeNoModel:        {"I need a language model to answer that, and none is set up.", "回答这个问题需要语言模型，但目前尚未配置。"},
 		events.CodeToolFailed:     {"Sorry, I can't reach the system that I need just now. Please try again later.", "抱歉，相关系统暂时无法访问，请稍后再试。"},

@@ -28,6 +28,13 @@ func Run(ctx context.Context, models *model.Client, agent *skill.Agent, env *eve
 	if env.Settled() {
 		return nil
 	}
+	if env.Desk != nil || env.Session.Case != nil {
+		if env.Route.Method = events.RouteHeld; env.Desk != nil {
+			env.Route.Method = events.RouteDesk
+		}
+		return nil
+	}
+	seed(agent, env)
 	pending, answers := Confirmation(env)
 	if answers {
 		env.Route = events.Route{Method: events.RouteConfirmation}

@@ -32,6 +32,9 @@ type Agent struct {
 	Variants map[string]*Variant `yaml:"skills"`
 	Fallback Fallback            `yaml:"fallback"`
 	Handoff  Handoff             `yaml:"handoff"`
+	Webhook  *Webhook            `yaml:"webhook"`
+	// By model's name, so that traces show costs.
+	Prices map[string]*Price `yaml:"prices"`
 
 	At yamlfile.Place `yaml:"-"`
 	// Skills is sorted by name, and Routed holds those that a turn can be routed to.

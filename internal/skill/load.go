@@ -70,6 +70,7 @@ func (a *Agent) readSettings(problems *yamlfile.Problems) (parsed bool) {
 	for _, t := range a.Tools {
 		t.check(a, ".", problems)
 	}
+	a.Webhook.check(a, problems)
 	if a.State == nil {
 		a.State = map[string]*Field{}
 	}

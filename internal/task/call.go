@@ -82,7 +82,7 @@ func (t *Task) dispatch(ctx context.Context, r Request, call *events.Call) error
 		sending, cancel = context.WithDeadline(context.WithoutCancel(ctx), call.Deadline)
 		defer cancel()
 	}
-	outcome := t.Tools.Call(sending, &tool.Request{Skill: r.Skill, Tool: r.Tool, User: t.Env.User, Key: t.idempotencyKey(call.Key), Arguments: call.Arguments})
+	outcome := t.Tools.Call(sending, &tool.Request{Skill: r.Skill, Tool: r.Tool, User: t.Env.User, Key: t.idempotencyKey(call.Key), Arguments: call.Arguments, Traceparent: t.Env.Turn.Traceparent})
 	if errors.Is(sending.Err(), context.Canceled) {
 		return sending.Err()
 	}

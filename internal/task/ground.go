@@ -47,7 +47,7 @@ func (t *Task) ungrounded(ctx context.Context, called *skill.Tool, arguments jso
 		claims = slices.DeleteFunc(claims, func(c claim) bool { return mentions(haystack, c.value) })
 	}
 	if len(claims) > 0 {
-		strike(t.Env.Turn.Text, t.Calls())
+		strike(written(&t.Env.Turn), t.Calls())
 	}
 	if len(claims) == 0 {
 		return "", nil
@@ -56,11 +56,20 @@ func (t *Task) ungrounded(ctx context.Context, called *skill.Tool, arguments jso
 		if err != nil {
 			return "", err
 		}
-		if strike(earlier.Turn.Text, earlier.Calls); len(claims) == 0 {
+		if strike(written(&earlier.Turn), earlier.Calls); len(claims) == 0 {
 			return "", nil
 		}
 	}
 	return fmt.Sprintf("%s %s", claims[0].name, claims[0].value.Raw), nil
+}
+
+// written returns the customer's own words in a turn.
+func written(turn *events.Turn) string {
+	texts := []string{turn.Text}
+	for _, earlier := range turn.History {
+		texts = append(texts, earlier.Text)
+	}
+	return strings.Join(texts, "\n")
 }
 
 func leaves(value gjson.Result, found []gjson.Result) []gjson.Result {

@@ -170,6 +170,15 @@ func (t *Task) RecordAnswers(calls ...events.ModelCall) {
 	}
 }
 
+// Took notes a second choice, for the traces.
+func (t *Task) Took(fallback events.Fallback) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !slices.Contains(t.Env.Fallbacks, fallback) {
+		t.Env.Fallbacks = append(t.Env.Fallbacks, fallback)
+	}
+}
+
 // Pick returns the values that a schema has properties for: the arguments of a call that gives none itself.
 func Pick(values map[string]any, shape *skill.Schema) map[string]any {
 	picked := map[string]any{}

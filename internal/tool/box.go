@@ -102,6 +102,8 @@ type Request struct {
 	User      string
 	Key       string
 	Arguments json.RawMessage
+	// Traceparent is the turn's trace context, if it has one.
+	Traceparent string
 }
 
 // Outcome is what became of a Request.

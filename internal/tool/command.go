@@ -27,7 +27,7 @@ func (b *Box) callCommand(ctx context.Context, r *Request) (string, *Failure) {
 		return "", failure
 	}
 	stdout, stderr := &capped{stop: stop}, &capped{stop: stop}
-	command.Env = append(command.Env, "SKILLBUS_USER="+headerText(r.User), "SKILLBUS_IDEMPOTENCY_KEY="+r.Key)
+	command.Env = append(command.Env, "SKILLBUS_USER="+headerText(r.User), "SKILLBUS_IDEMPOTENCY_KEY="+r.Key, "TRACEPARENT="+r.Traceparent)
 	command.Stdin, command.Stdout, command.Stderr = bytes.NewReader(r.Arguments), stdout, stderr
 	if err := command.Start(); err != nil {
 		return "", &Failure{Class: Unavailable, Message: fmt.Sprintf("cannot start %s: %v", r.Tool.Command[0], errors.Unwrap(err)), Unsent: true}

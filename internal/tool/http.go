@@ -167,6 +167,9 @@ func (b *Box) setHeaders(header http.Header, declared map[string]string, r *Requ
 	if r != nil {
 		header.Set("Idempotency-Key", r.Key)
 		header.Set("Skillbus-User", headerText(r.User))
+		if r.Traceparent != "" {
+			header.Set("Traceparent", r.Traceparent)
+		}
 	}
 	return nil
 }

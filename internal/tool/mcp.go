@@ -101,9 +101,12 @@ func (b *Box) callMCP(ctx context.Context, r *Request) (string, *Failure) {
 	if failure != nil {
 		return "", failure
 	}
+	meta := mcp.Meta{"skillbus/user": r.User, "skillbus/idempotency-key": r.Key}
+	if r.Traceparent != "" {
+		meta["traceparent"] = r.Traceparent
+	}
 	result, err := session.CallTool(context.WithValue(ctx, requestKey{}, r), &mcp.CallToolParams{
-		Name: cmp.Or(r.Tool.MCP.Tool, r.Tool.Name), Arguments: r.Arguments,
-		Meta: mcp.Meta{"skillbus/user": r.User, "skillbus/idempotency-key": r.Key},
+		Name: cmp.Or(r.Tool.MCP.Tool, r.Tool.Name), Arguments: r.Arguments, Meta: meta,
 	})
 	if refused := (*jsonrpc.Error)(nil); errors.As(err, &refused) && refused.Code == jsonrpc.CodeInvalidParams {
 		return "", &Failure{Class: Refused, Message: refused.Message, Declined: true}

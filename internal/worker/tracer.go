@@ -9,6 +9,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/cenkalti/backoff/v5"
 
+	"skillbus/internal/assemble"
 	"skillbus/internal/bus"
 	"skillbus/internal/config"
 	"skillbus/internal/mailbox"
@@ -35,6 +36,10 @@ func (p *Pool) trace(msg *message.Message) ([]*message.Message, error) {
 	}
 	if err != nil || env.Resent {
 		return nil, dropUnreadable(d, err)
+	}
+	// The estimate needs the whole agent counted, which is why it is not made on the reply path.
+	if agent, _ := p.agent(ctx, &events.Envelope{Release: env.Release}); agent != nil && env.Session != nil {
+		env.Unabridged = assemble.Unabridged(agent, env)
 	}
 	return nil, p.tracer.add(ctx, env)
 }

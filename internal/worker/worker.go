@@ -38,6 +38,7 @@ var (
 	ExecuteQueue   = bus.Queue{Stream: bus.Stages, Name: "executor", Filter: "turn.execute.>"}
 	SummarizeQueue = bus.Queue{Stream: bus.Turns, Name: "summarizer", Filter: "turn.done.>", HeadersOnly: true}
 	TraceQueue     = bus.Queue{Stream: bus.Turns, Name: "tracer"}
+	HookQueue      = bus.Queue{Stream: bus.Hooks, Name: "executor"}
 )
 
 // Pool is the workers of one process.
@@ -108,6 +109,7 @@ func (p *Pool) add(name string) {
 		handle("assemble", AssembleQueue, slots, p.assemble)
 	case "executor":
 		handle("execute", ExecuteQueue, slots, p.execute)
+		handle("notify", HookQueue, 64, p.notify)
 	case "summarizer":
 		handle("summarize", SummarizeQueue, slots, p.summarize)
 	case "tracer":

@@ -34,8 +34,19 @@ type Envelope struct {
 	Resent bool   `json:"resent,omitempty"`
 	Reply  *Reply `json:"reply,omitempty"`
 	// Handoff says why a person is needed.
-	Handoff string   `json:"handoff,omitempty"`
-	Timings []Timing `json:"timings,omitempty"`
+	Handoff string `json:"handoff,omitempty"`
+	// Desk is set when the turn is an operator's action, and Case when it touched its session's case.
+	Desk *DeskAction `json:"desk,omitempty"`
+	Case *CaseChange `json:"case,omitempty"`
+	// Feedback is set in an aside that rates its turn. That aside's Reply names the skill and version.
+	Feedback *Feedback `json:"feedback,omitempty"`
+	// PreviousSkill is the session's skill before this turn.
+	PreviousSkill string `json:"previous_skill,omitempty"`
+	// Fallbacks lists the second choices that the turn took.
+	Fallbacks []Fallback `json:"fallbacks,omitempty"`
+	// Unabridged estimates the prompt tokens of this turn had every rule, tool and message been sent. The tracer sets it.
+	Unabridged int      `json:"-"`
+	Timings    []Timing `json:"timings,omitempty"`
 }
 
 // Given is what a turn began with that no earlier commit shows. A replay needs it.
@@ -47,6 +58,20 @@ type Given struct {
 	Vectors bool `json:"vectors,omitempty"`
 }
 
+// Fallback is a kind of second choice.
+type Fallback string
+
+// The kinds of second choice.
+const (
+	FallbackModel  Fallback = "second_model"
+	FallbackShrunk Fallback = "shrunk_prompt"
+	FallbackCache  Fallback = "cached_answer"
+	FallbackStep   Fallback = "fallback_step"
+	FallbackPolicy Fallback = "failure_policy"
+	FallbackReply  Fallback = "failure_reply"
+	FallbackScope  Fallback = "out_of_scope"
+)
+
 // Kind tells the records of the TURNS stream apart.
 type Kind string
 
@@ -56,7 +81,7 @@ const (
 	KindCommit Kind = "commit"
 	// KindCheckpoint is a turn under way, stored around a side effect.
 	KindCheckpoint Kind = "checkpoint"
-	// KindAside holds calls that ended after their turn's commit: a summary, or a tool's late result.
+	// KindAside holds calls that ended after their turn's commit: a summary, a tool's late result, or feedback.
 	KindAside Kind = "aside"
 )
 
@@ -136,4 +161,7 @@ const (
 	RouteConfirmation RouteMethod = "confirmation"
 	RouteOutOfScope   RouteMethod = "out_of_scope"
 	RouteUnclear      RouteMethod = "unclear"
+	// RouteHeld is a customer's turn while a person has the session, and RouteDesk is that person's action.
+	RouteHeld RouteMethod = "held"
+	RouteDesk RouteMethod = "desk"
 )

@@ -44,10 +44,13 @@ type ModelCall struct {
 	Model   string  `json:"model"`
 	Prefix  *Prefix `json:"prefix,omitempty"`
 	// After is the key of the call whose request and response come before Messages, or AfterPrompt.
-	After    string        `json:"after,omitempty"`
-	Messages []Message     `json:"messages,omitempty"`
-	Response Message       `json:"response,omitzero"`
-	Usage    Usage         `json:"usage"`
+	After    string    `json:"after,omitempty"`
+	Messages []Message `json:"messages,omitempty"`
+	Response Message   `json:"response,omitzero"`
+	Usage    Usage     `json:"usage"`
+	// Cost is 0 unless the agent gives the model's price. Second marks an answer from the fallback model.
+	Cost     float64       `json:"cost,omitempty"`
+	Second   bool          `json:"second,omitempty"`
 	Error    string        `json:"error,omitempty"`
 	Start    time.Time     `json:"start"`
 	Duration time.Duration `json:"ns"`

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	_ "embed"
 	"encoding/json"
+	"regexp"
 	"strings"
 	"time"
 	_ "time/tzdata" // a turn may name any zone, whatever the host has installed
@@ -29,7 +30,8 @@ var (
 	//go:embed schemas/delta.json
 	DeltaSchema []byte
 
-	turnSchema = schema.MustCompile(TurnSchema)
+	traceparent = regexp.MustCompile(gjson.GetBytes(TurnSchema, "properties.traceparent.pattern").Str)
+	turnSchema  = schema.MustCompile(TurnSchema)
 )
 
 // ParseTurn checks and decodes a client's message. Beside an Error, the Turn holds whatever id and session could be
@@ -67,6 +69,9 @@ func parseTurn(data []byte) (turn Turn, problem *Error) {
 	}
 	return turn, nil
 }
+
+// Traceparent returns a header's value if it is a trace context. A bad one is ignored, as the standard asks.
+func Traceparent(header string) string { return traceparent.FindString(header) }
 
 func salvage(data []byte, key string) string {
 	if value := gjson.GetBytes(data, key).String(); utf8.ValidString(value) && utf8.RuneCountInString(value) <= MaxNameRunes {

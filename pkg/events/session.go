@@ -36,6 +36,10 @@ type Session struct {
 	Pending *Pending `json:"pending,omitempty"`
 	// Unknown are the write calls whose outcome nobody knows.
 	Unknown []Call `json:"unknown,omitempty"`
+	// Case is set while a person has the session.
+	Case *Case `json:"case,omitempty"`
+	// Volume estimates the tokens of all its messages and tool results so far.
+	Volume int `json:"volume,omitempty"`
 }
 
 // Field is one value of a skill's state.

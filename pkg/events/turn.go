@@ -21,6 +21,16 @@ type Turn struct {
 	// Metadata is the client's own JSON. The keys "locale" and "timezone" have a meaning.
 	Metadata map[string]any `json:"metadata,omitempty"`
 	Confirm  *Confirm       `json:"confirm,omitempty"`
+	// Traceparent is a W3C trace context, which is passed on to tools.
+	Traceparent string `json:"traceparent,omitempty"`
+	// History starts a new session from a conversation that began elsewhere. A session that has turns ignores it.
+	History []Earlier `json:"history,omitempty"`
+}
+
+// Earlier is one exchange of a Turn's History.
+type Earlier struct {
+	Text  string `json:"text"`
+	Reply string `json:"reply"`
 }
 
 // Meta returns a metadata value if it is a string.
@@ -57,6 +67,8 @@ type Reply struct {
 	Usage        Usage         `json:"usage"`
 	Confirmation *Confirmation `json:"confirmation,omitempty"`
 	Error        *Error        `json:"error,omitempty"`
+	// Operator is set when a person wrote the text. Such a reply answers no turn of the customer's.
+	Operator string `json:"operator,omitempty"`
 }
 
 // Confirmation is the exact call that waits for the customer's agreement.
@@ -124,4 +136,6 @@ const (
 	CodeInvalidOutput  Code = "invalid_output"
 	CodeSkillFailed    Code = "skill_failed"
 	CodeNoConfirmation Code = "no_such_confirmation"
+	CodeDeskRefused    Code = "desk_refused"
+	CodeBacklog        Code = "backlog"
 )
