@@ -50,7 +50,7 @@ func TestServePublishChatTrace(t *testing.T) {
 		"nonsense":          {"sql", "SELECT nonsense FROM turns"},
 		"another server":    {"serve"},
 		"no worker named":   {"serve", "--workers", "ruoter"},
-		"embedded, off":     {"serve", "--clickhouse", "embedd"},
+		"embedded, off":     {"serve", "--clickhouse", "inside"},
 		"unknown key":       {"publish", writeFolder(t, files{"greet": "direkt: {}"})},
 		"publish AGENT_DIR": {"publish"},
 	} {

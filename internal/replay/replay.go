@@ -96,7 +96,7 @@ func (r *Replayer) Run(ctx context.Context, filter Filter, found func(*Finding) 
 // unfit says why a commit is not the work of the agent's folder, or returns "".
 func unfit(env *events.Envelope) string {
 	switch {
-	case env.Route.Method == "held":
+	case env.Route.Method == events.RouteHeld || env.Desk != nil:
 		return SkipPerson
 	case env.Reply != nil && env.Reply.Error != nil && !env.Resent && slices.Contains([]events.Code{events.CodeExpired, events.CodeCrashed, events.CodeTimeout}, env.Reply.Error.Code),
 		slices.ContainsFunc(env.Calls, func(call events.Call) bool { return call.ErrorClass == task.Lost }):
