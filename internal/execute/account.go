@@ -1,7 +1,9 @@
 package execute
 
 import (
+	"maps"
 	"slices"
+	"time"
 
 	"skillbus/pkg/events"
 )
@@ -17,6 +19,7 @@ func account(env *events.Envelope) {
 	if env.Route.Method == events.RouteOutOfScope {
 		env.Fallbacks = append(env.Fallbacks, events.FallbackScope)
 	}
+	timeRecovery(env)
 	if recent := env.Session.Recent; len(recent) > 0 {
 		env.Session.Volume += recent[len(recent)-1].Tokens
 	}
@@ -26,5 +29,20 @@ func account(env *events.Envelope) {
 		if sizes[call.Key] = call.Usage.PromptTokens; sizes[call.After] > 0 {
 			env.Session.Volume += max(0, call.Usage.PromptTokens-sizes[call.After])
 		}
+	}
+}
+
+// timeRecovery follows a skill's failures in the session, since SQL could only pair them with a join over all turns.
+func timeRecovery(env *events.Envelope) {
+	name, state := env.Reply.Skill, env.Session
+	switch since, failing := state.Failing[name]; {
+	case name == "":
+	case env.Reply.Status == events.StatusError && !failing:
+		next := map[string]time.Time{name: env.Received}
+		maps.Copy(next, state.Failing)
+		state.Failing = next
+	case env.Reply.Status != events.StatusError && failing:
+		env.Recovery, state.Failing = env.Received.Sub(since), maps.Clone(state.Failing)
+		delete(state.Failing, name)
 	}
 }

@@ -19,7 +19,8 @@ func newCallKey(turn turnKey, e *events.Envelope, position int, key string, star
 	if !storable(start) {
 		start = e.Received
 	}
-	return callKey{turn, e.Kind == events.KindAside, count(position), key, start}
+	// An operator's finding is late too: it is no new call of the tool.
+	return callKey{turn, e.Kind == events.KindAside || e.Desk != nil, count(position), key, start}
 }
 
 type callRow struct {
@@ -69,11 +70,13 @@ type modelCallRow struct {
 	Skill    string  `ch:"skill"`
 	Model    string  `ch:"model"`
 	tokenColumns
-	Error         string `ch:"error"`
-	Prefix        string `ch:"prefix"`
-	Follows       string `ch:"follows"`
-	Response      string `ch:"response"`
-	ResponseExtra string `ch:"response_extra"`
+	Cost          float64 `ch:"cost"`
+	Fallback      bool    `ch:"fallback"`
+	Error         string  `ch:"error"`
+	Prefix        string  `ch:"prefix"`
+	Follows       string  `ch:"follows"`
+	Response      string  `ch:"response"`
+	ResponseExtra string  `ch:"response_extra"`
 	messageColumns
 }
 
@@ -81,11 +84,31 @@ func newModelCallRow(turn turnKey, e *events.Envelope, i int, hide masker) model
 	c := &e.ModelCalls[i]
 	return modelCallRow{
 		callKey: newCallKey(turn, e, i, c.Key, c.Start), Duration: milliseconds(c.Duration),
-		Purpose: string(c.Purpose), Skill: c.Skill, Model: c.Model, tokenColumns: newTokenColumns(c.Usage),
+		Purpose: string(c.Purpose), Skill: c.Skill, Model: c.Model, tokenColumns: newTokenColumns(c.Usage), Cost: c.Cost, Fallback: c.Second,
 		Error: hide.text(c.Error), Prefix: prefixID(c.Prefix), Follows: c.After,
 		Response: hide.text(c.Response.Content), ResponseExtra: extraOf(&c.Response, hide),
 		messageColumns: newMessageColumns(c.Messages, hide),
 	}
+}
+
+type feedbackRow struct {
+	turnKey
+	Skill   string    `ch:"skill"`
+	Version string    `ch:"version"`
+	Rating  string    `ch:"rating"`
+	Comment string    `ch:"comment"`
+	Given   time.Time `ch:"given"`
+}
+
+func newFeedbackRow(turn turnKey, e *events.Envelope, hide masker) feedbackRow {
+	r := feedbackRow{turnKey: turn, Rating: string(e.Feedback.Rating), Comment: hide.text(e.Feedback.Comment), Given: e.Feedback.Given}
+	if e.Reply != nil {
+		r.Skill, r.Version = e.Reply.Skill, e.Reply.Version
+	}
+	if !storable(r.Given) {
+		r.Given = e.Received
+	}
+	return r
 }
 
 type prefixRow struct {

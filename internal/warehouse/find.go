@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"skillbus/pkg/events"
+
 	"github.com/ClickHouse/clickhouse-go/v2"
 )
 
@@ -108,6 +110,10 @@ func (w *Warehouse) load(ctx context.Context, m *match) (*Trace, error) {
 	if err != nil {
 		return nil, err
 	}
+	ratings, err := read[feedbackRow](ctx, w.conn, "feedback_rows", ofTurn+" ORDER BY given DESC LIMIT 1", args...)
+	if err != nil {
+		return nil, err
+	}
 	ids := []string{turns[0].Prefix}
 	for i := range modelCalls {
 		ids = append(ids, modelCalls[i].Prefix)
@@ -119,6 +125,9 @@ func (w *Warehouse) load(ctx context.Context, m *match) (*Trace, error) {
 
 	t := newTrace(&turns[0])
 	t.Reused = m.Reused
+	for _, r := range ratings {
+		t.Feedback = &events.Feedback{Rating: events.Rating(r.Rating), Comment: r.Comment, Given: r.Given}
+	}
 	t.addModelCalls(&turns[0], modelCalls, prefixes)
 	for i := range calls {
 		place := len(t.Calls)

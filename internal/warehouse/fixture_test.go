@@ -61,8 +61,8 @@ func commit(user string, input uint64, text string) *events.Envelope {
 	e := &events.Envelope{
 		Kind: events.KindCommit, Agent: "shop", User: user, Received: now, Position: events.Position{Epoch: "e1", Input: input},
 		Turn: events.Turn{ID: id, Session: "web", Text: text}, Language: "en", Release: "r1",
-		Session: &events.Session{Turns: 2, Skill: "orders", Earlier: []string{"advice"}},
-		Route:   events.Route{Skill: "orders", Method: events.RouteSure, Confidence: 0.97, Intent: "a refund", Alternatives: []string{"parcels"}},
+		Session: &events.Session{Turns: 2, Skill: "orders", Previous: 1}, PreviousSkill: "advice",
+		Route: events.Route{Skill: "orders", Method: events.RouteSure, Confidence: 0.97, Intent: "a refund", Alternatives: []string{"parcels"}},
 		Prompt: &events.Prompt{
 			Prefix: prefix,
 			Messages: []events.Message{
@@ -100,6 +100,14 @@ func commit(user string, input uint64, text string) *events.Envelope {
 		ID: id, Session: "web", Status: events.StatusHandoff, Text: "A colleague will check.", Skill: "orders", Version: "1.2.0", Usage: e.Usage(),
 	}
 	return e
+}
+
+// rated is the aside that carries a customer's thumb.
+func rated(turn *events.Envelope, rating events.Rating, comment string, after time.Duration) *events.Envelope {
+	return &events.Envelope{
+		Kind: events.KindAside, Agent: turn.Agent, User: turn.User, Received: turn.Received, Position: turn.Position, Reply: turn.Reply,
+		Feedback: &events.Feedback{Rating: rating, Comment: comment, Given: now.Add(after)},
+	}
 }
 
 // aside has the late result of a commit's refund, and a summary.

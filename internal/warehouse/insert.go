@@ -35,6 +35,7 @@ func (w *Warehouse) Insert(ctx context.Context, envelopes []*events.Envelope) er
 	parts.Go(func() error { return w.storePrefixes(ctx, b.prefixes) })
 	parts.Go(func() error { return store(ctx, w, "call_rows", b.calls) })
 	parts.Go(func() error { return store(ctx, w, "model_call_rows", b.modelCalls) })
+	parts.Go(func() error { return store(ctx, w, "feedback_rows", b.feedback) })
 	if err := parts.Wait(); err != nil {
 		return err
 	}
@@ -68,6 +69,7 @@ type batch struct {
 	turns      []turnRow
 	calls      []callRow
 	modelCalls []modelCallRow
+	feedback   []feedbackRow
 	prefixes   map[string]prefixUse
 }
 
@@ -94,6 +96,9 @@ func (b *batch) add(e *events.Envelope) {
 		if e.Prompt != nil {
 			b.use(e.Prompt.Prefix, e.Received)
 		}
+	}
+	if e.Feedback != nil {
+		b.feedback = append(b.feedback, newFeedbackRow(key, e, b.hide))
 	}
 	for i := range e.Calls {
 		b.calls = append(b.calls, newCallRow(key, e, i, b.hide))

@@ -49,6 +49,44 @@ func TestTurnColumns(t *testing.T) {
 			cached_tokens, model_calls, tool_calls, repeated FROM turns`), "\t", " "))
 }
 
+func TestCostsAndSecondChoices(t *testing.T) {
+	w := migrated(t, warehouse.Options{DSN: warehousetest.DSN(t)})
+	e := commit("mia", 1, "Refund?!")
+	e.Session.Recent = []events.Exchange{{Turn: 1, User: "refund"}}
+	e.Turn.Traceparent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
+	e.ModelCalls[0].Cost, e.ModelCalls[1].Cost, e.ModelCalls[1].Second = 0.25, 0.5, true
+	e.Unabridged, e.Fallbacks, e.Recovery = 9000, []events.Fallback{events.FallbackModel}, 3*time.Second
+	insert(t, w, e)
+	assert.Equal(t, "0.75\t9000\tsecond_model\t3000\t6\ttrue\t4bf92f3577b34da6a3ce929d0e0e4736",
+		ask(t, w, "SELECT cost, unabridged_tokens, fallbacks[1], recovery_ms, queue_ms, repeated, trace_id FROM turns"))
+	assert.Equal(t, "0.5", ask(t, w, "SELECT cost FROM model_calls WHERE fallback"))
+
+	insert(t, w, commit("bo", 2, "refund"))
+	assert.Equal(t, "60", ask(t, w, "SELECT recovery_ms FROM turns WHERE user = 'bo'"), "from the lost call to the hand-off")
+}
+
+func TestTheLatestFeedbackWins(t *testing.T) {
+	w := migrated(t, warehouse.Options{DSN: warehousetest.DSN(t)})
+	e := commit("mia", 1, "refund")
+	insert(t, w, e, commit("mia", 2, "thanks"), rated(e, events.RatingDown, "slow", time.Minute))
+	insert(t, w, rated(e, events.RatingUp, "", time.Second))
+	assert.Equal(t, "t-1\tdown\nt-2\t", ask(t, w, "SELECT id, rating FROM turns ORDER BY id"))
+	assert.Equal(t, "orders\t1.2.0\tslow", ask(t, w, "SELECT skill, version, comment FROM feedback"))
+	trace, err := w.Trace(t.Context(), warehouse.TraceQuery{ID: "t-1"})
+	require.NoError(t, err)
+	assert.Equal(t, "slow", trace.Feedback.Comment)
+}
+
+func TestAPersonsWorkIsNotTheBots(t *testing.T) {
+	w := migrated(t, warehouse.Options{DSN: warehousetest.DSN(t)})
+	held, settled := commit("mia", 2, "hello?"), commit("mia", 3, "")
+	held.Journal, held.Case = events.Journal{}, &events.CaseChange{Event: events.CaseMessage}
+	settled.ModelCalls, settled.Desk = nil, &events.DeskAction{Operator: "ana"}
+	insert(t, w, commit("mia", 1, "refund"), held, settled)
+	assert.Equal(t, "2\t1\t1\t1\t1\tana", ask(t, w, `SELECT (SELECT count() FROM turns), (SELECT sum(handoffs) FROM hourly),
+		(SELECT sum(turns) FROM skill_stats), (SELECT count() FROM failures), (SELECT sum(calls) FROM tool_stats), (SELECT operator FROM desk_actions)`))
+}
+
 func TestABatchIsOnePart(t *testing.T) {
 	w := migrated(t, warehouse.Options{DSN: warehousetest.DSN(t)})
 	ask(t, w, "SYSTEM STOP MERGES turn_rows")
@@ -121,7 +159,7 @@ func TestBadRowsBlockNothing(t *testing.T) {
 
 // everything is the whole of the tables that hold users' rows, but for the given columns.
 func everything(t *testing.T, w *warehouse.Warehouse, except string) (all string) {
-	for _, table := range []string{"turn_rows", "call_rows", "model_call_rows"} {
+	for _, table := range []string{"turn_rows", "call_rows", "model_call_rows", "feedback_rows"} {
 		all += ask(t, w, "SELECT * EXCEPT ("+except+") FROM "+table+" SETTINGS apply_deleted_mask = 0")
 	}
 	return all
@@ -139,7 +177,7 @@ func TestMasking(t *testing.T) {
 	e.ModelCalls[1].Messages[0].Content, e.ModelCalls[1].Response.Content, e.ModelCalls[1].Error = string(raw), secret, secret
 
 	w := migrated(t, warehouse.Options{DSN: warehousetest.DSN(t)})
-	insert(t, w, e, aside(e))
+	insert(t, w, e, aside(e), rated(e, events.RatingDown, secret, 0))
 	assert.NotContains(t, everything(t, w, "user"), secret)
 	assert.Equal(t, secret+"\t"+`{"phone":"[phone]"}`, ask(t, w, "SELECT user, arguments FROM calls WHERE NOT late"))
 
@@ -154,7 +192,7 @@ func TestForget(t *testing.T) {
 		const user = `mia\' OR 1 ? {a:b} 李`
 		gone, elsewhere := commit(user, 1, "private"), commit(user, 2, "refund")
 		elsewhere.Agent = "bank"
-		insert(t, w, gone, aside(gone), elsewhere, commit("bo", 3, "refund"))
+		insert(t, w, gone, aside(gone), rated(gone, events.RatingUp, "private", 0), elsewhere, commit("bo", 3, "refund"))
 		require.NoError(t, w.Forget(t.Context(), "shop", user))
 		assert.NotContains(t, everything(t, w, "user"), "private")
 		assert.Equal(t, "2\t2\t4\t2080\t2\t2000", ask(t, w, totals))

@@ -76,9 +76,17 @@ func (p *page) outcome(t *Trace) {
 		{"skill", strings.TrimSpace(t.Skill + " " + t.Version)},
 		{"release", t.Release},
 		{"tokens", tokens(t.Usage)},
+		{"unabridged", when(t.Unabridged > 0, fmt.Sprint("about ", t.Unabridged, " tokens in, had everything been sent"))},
+		{"cost", when(t.Cost > 0, fmt.Sprintf("%.6f", t.Cost))},
 		{"error", failure},
+		{"fallbacks", strings.Join(t.Fallbacks, ", ")},
 		{"hand-off", t.Handoff},
+		{"operator", t.Operator},
+		{"trace id", t.TraceID},
 	})
+	if t.Feedback != nil {
+		p.block("feedback", strings.TrimSpace(string(t.Feedback.Rating)+"\n"+t.Feedback.Comment))
+	}
 	p.block("text", t.Text)
 	p.block("reply", t.Reply)
 }
@@ -134,7 +142,7 @@ func (p *page) modelCall(t *Trace, i int) {
 	call := &t.ModelCalls[i]
 	p.heading("Model call %d: %s%s", i+1, call.Purpose, when(call.Late, ", after the reply"))
 	p.fields([][]string{
-		{"model", call.Model},
+		{"model", call.Model + when(call.Fallback, ", the fallback")},
 		{"skill", call.Skill},
 		{"time", span(t, call.Start, call.Duration)},
 		{"tokens", tokens(call.Usage)},

@@ -29,6 +29,13 @@ type Trace struct {
 	Version string        `json:"version,omitempty"`
 	Release string        `json:"release,omitempty"`
 	Usage   events.Usage  `json:"usage"`
+	// Unabridged estimates the prompt tokens had every rule, tool and message been sent.
+	Unabridged int              `json:"unabridged_tokens,omitempty"`
+	Cost       float64          `json:"cost,omitempty"`
+	Fallbacks  []string         `json:"fallbacks,omitempty"`
+	Feedback   *events.Feedback `json:"feedback,omitempty"`
+	TraceID    string           `json:"trace_id,omitempty"`
+	Operator   string           `json:"operator,omitempty"`
 
 	Route         events.Route      `json:"route,omitzero"`
 	PreviousSkill string            `json:"previous_skill,omitempty"`
@@ -59,6 +66,8 @@ type ModelCall struct {
 	Messages     []events.Message `json:"messages"`
 	Response     events.Message   `json:"response,omitzero"`
 	Usage        events.Usage     `json:"usage"`
+	Cost         float64          `json:"cost,omitempty"`
+	Fallback     bool             `json:"fallback,omitempty"`
 	Error        string           `json:"error,omitempty"`
 	Start        time.Time        `json:"start"`
 	Duration     time.Duration    `json:"ns"`
@@ -80,6 +89,7 @@ func newTrace(r *turnRow) *Trace {
 		Skill: r.Skill, Version: r.Version, Release: r.Release, Usage: r.usage(r.ModelCalls),
 		Route:         events.Route{Skill: r.RoutedSkill, Method: events.RouteMethod(r.RouteMethod), Confidence: r.Confidence, Intent: r.Intent},
 		PreviousSkill: r.PreviousSkill, Latency: duration(r.Latency),
+		Unabridged: int(r.Unabridged), Cost: r.Cost, Fallbacks: r.Fallbacks, TraceID: r.TraceID, Operator: r.Operator,
 	}
 	t.Route.Alternatives = append(t.Route.Alternatives, r.Alternatives...)
 	if r.ErrorClass != "" {
@@ -108,7 +118,7 @@ func (t *Trace) addModelCalls(turn *turnRow, rows []modelCallRow, prefixes []pre
 		call := ModelCall{
 			Key: r.Key, Purpose: events.Purpose(r.Purpose), Skill: r.Skill, Model: r.Model, Prefix: r.Prefix,
 			Messages: earlier.Sent(&events.ModelCall{After: r.Follows, Messages: r.messages()}),
-			Usage:    r.usage(1), Error: r.Error, Start: r.Start, Duration: duration(r.Duration), Late: r.Late,
+			Usage:    r.usage(1), Cost: r.Cost, Fallback: r.Fallback, Error: r.Error, Start: r.Start, Duration: duration(r.Duration), Late: r.Late,
 		}
 		if r.Error == "" || r.Response != "" || r.ResponseExtra != "" {
 			call.Response = message(events.RoleAssistant, r.Response, r.ResponseExtra)

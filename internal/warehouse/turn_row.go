@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"math"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"skillbus/pkg/events"
 )
@@ -32,7 +34,9 @@ func keyOf(e *events.Envelope) turnKey {
 
 type turnRow struct {
 	turnKey
+	TraceID       string    `ch:"trace_id"`
 	Turn          uint32    `ch:"turn"`
+	First         bool      `ch:"first"`
 	Language      string    `ch:"language"`
 	Text          string    `ch:"text"`
 	Reply         string    `ch:"reply"`
@@ -41,7 +45,12 @@ type turnRow struct {
 	Status        string    `ch:"status"`
 	ErrorClass    string    `ch:"error_class"`
 	Error         string    `ch:"error"`
+	Fallbacks     []string  `ch:"fallbacks"`
+	Recovery      float64   `ch:"recovery_ms"`
 	HandoffReason string    `ch:"handoff_reason"`
+	CaseID        string    `ch:"case_id"`
+	CaseEvent     string    `ch:"case_event"`
+	Operator      string    `ch:"operator"`
 	Skill         string    `ch:"skill"`
 	Version       string    `ch:"version"`
 	Release       string    `ch:"release"`
@@ -52,10 +61,13 @@ type turnRow struct {
 	Intent        string    `ch:"intent"`
 	Alternatives  []string  `ch:"alternatives"`
 	Latency       float64   `ch:"latency_ms"`
+	Queue         float64   `ch:"queue_ms"`
 	StageNames    []string  `ch:"stage_names"`
 	StageStarts   []float64 `ch:"stage_starts_ms"`
 	StageTimes    []float64 `ch:"stage_times_ms"`
 	tokenColumns
+	Cost           float64  `ch:"cost"`
+	Unabridged     uint32   `ch:"unabridged_tokens"`
 	ModelCalls     uint32   `ch:"model_calls"`
 	ToolCalls      uint32   `ch:"tool_calls"`
 	LayerNames     []string `ch:"layer_names"`
@@ -93,7 +105,18 @@ func newTurnRow(key turnKey, e *events.Envelope, hide masker) turnRow {
 		RoutedSkill: e.Route.Skill, RouteMethod: string(e.Route.Method), Confidence: e.Route.Confidence,
 		Intent: hide.text(e.Route.Intent), Alternatives: e.Route.Alternatives,
 		tokenColumns: newTokenColumns(e.Reply.Usage), ModelCalls: count(e.Reply.Usage.ModelCalls), ToolCalls: count(len(e.Calls)),
+		PreviousSkill: e.PreviousSkill, Recovery: milliseconds(e.Recovery), Unabridged: count(e.Unabridged),
 	}
+	if _, rest, ok := strings.Cut(e.Turn.Traceparent, "-"); ok {
+		r.TraceID, _, _ = strings.Cut(rest, "-")
+	}
+	for _, fallback := range e.Fallbacks {
+		r.Fallbacks = append(r.Fallbacks, string(fallback))
+	}
+	for i := range e.ModelCalls {
+		r.Cost += e.ModelCalls[i].Cost
+	}
+	r.setCase(e)
 	if failure := cmp.Or(e.Reply.Error, e.Failure); failure != nil {
 		r.ErrorClass, r.Error = string(failure.Code), hide.text(failure.Message)
 	}
@@ -102,19 +125,53 @@ func newTurnRow(key turnKey, e *events.Envelope, hide masker) turnRow {
 		r.Metadata = hide.json(metadata)
 	}
 	if s := e.Session; s != nil {
-		r.Turn = count(s.Turns)
-		if len(s.Earlier) > 0 {
-			r.PreviousSkill = s.Earlier[0]
-		}
+		r.Turn, r.First = count(s.Turns), s.Previous == 0
 		r.Repeated = e.Turn.Text != "" && slices.ContainsFunc(s.Recent, func(earlier events.Exchange) bool {
-			return earlier.Turn == s.Turns-1 && earlier.User == e.Turn.Text
+			return earlier.Turn == s.Turns-1 && strings.EqualFold(bare(earlier.User), bare(e.Turn.Text))
 		})
 	}
 	r.setTimings(e.Timings)
+	if since := firstTrouble(e); r.Recovery == 0 && !since.IsZero() && e.Reply.Status != events.StatusError {
+		r.Recovery = max(r.Latency-milliseconds(since.Sub(r.Time)), 0)
+	}
 	if e.Prompt != nil {
 		r.setPrompt(e.Prompt, hide)
 	}
 	return r
+}
+
+// firstTrouble is when the first of a turn's calls that went wrong began, or zero.
+func firstTrouble(e *events.Envelope) (first time.Time) {
+	note := func(wrong bool, start time.Time) {
+		if wrong && storable(start) && (first.IsZero() || start.Before(first)) {
+			first = start
+		}
+	}
+	for i := range e.Calls {
+		c := &e.Calls[i]
+		note(c.Status != events.CallOK && c.Status != events.CallUnconfirmed || c.Attempts > 1 || c.Cached, c.Start)
+	}
+	for i := range e.ModelCalls {
+		note(e.ModelCalls[i].Error != "" || e.ModelCalls[i].Second, e.ModelCalls[i].Start)
+	}
+	return first
+}
+
+// bare drops what a customer varies when they ask again.
+func bare(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) })
+}
+
+// setCase marks what is not the bot's work, even if it failed before the router could say so.
+func (r *turnRow) setCase(e *events.Envelope) {
+	if e.Case != nil {
+		r.CaseID, r.CaseEvent = e.Case.ID, string(e.Case.Event)
+	}
+	if e.Desk != nil {
+		r.RouteMethod, r.Operator = string(events.RouteDesk), cmp.Or(e.Reply.Operator, e.Desk.Operator)
+	} else if r.CaseEvent == string(events.CaseMessage) {
+		r.RouteMethod = string(events.RouteHeld)
+	}
 }
 
 func (r *turnRow) setTimings(timings []events.Timing) {
@@ -123,6 +180,7 @@ func (r *turnRow) setTimings(timings []events.Timing) {
 	for i, timing := range timings {
 		start := timing.Start.Sub(r.Time)
 		r.StageNames[i], r.StageStarts[i], r.StageTimes[i] = timing.Stage, milliseconds(start), milliseconds(timing.Duration)
+		r.Queue += max(r.StageStarts[i]-r.Latency, 0)
 		r.Latency = max(r.Latency, milliseconds(start+timing.Duration))
 	}
 }

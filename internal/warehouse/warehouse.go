@@ -29,7 +29,7 @@ const (
 )
 
 // userTables hold a user's rows. Prefixes belong to the agent.
-var userTables = []string{"turn_rows", "call_rows", "model_call_rows"}
+var userTables = []string{"turn_rows", "call_rows", "model_call_rows", "feedback_rows"}
 
 // Options configure a Warehouse.
 type Options struct {

@@ -133,7 +133,8 @@ func TestDocumentedQueriesAnswer(t *testing.T) {
 	require.NoError(t, err)
 	w := migrated(t, warehouse.Options{DSN: warehousetest.DSN(t)})
 	e := commit("mia", 1, "I want a refund")
-	insert(t, w, e, aside(e))
+	e.Recovery, e.Fallbacks = time.Minute, []events.Fallback{events.FallbackModel}
+	insert(t, w, e, aside(e), rated(e, events.RatingDown, "slow", 0))
 
 	queries := regexp.MustCompile(`(?m)^SELECT .*;$`).FindAllString(string(doc), -1)
 	require.NotEmpty(t, queries)

@@ -42,6 +42,8 @@ type Envelope struct {
 	Feedback *Feedback `json:"feedback,omitempty"`
 	// PreviousSkill is the session's skill before this turn.
 	PreviousSkill string `json:"previous_skill,omitempty"`
+	// Recovery is set when the turn ends its skill's run of failures in the session: how long that run lasted.
+	Recovery time.Duration `json:"recovery_ns,omitempty"`
 	// Fallbacks lists the second choices that the turn took.
 	Fallbacks []Fallback `json:"fallbacks,omitempty"`
 	// Unabridged estimates the prompt tokens of this turn had every rule, tool and message been sent. The tracer sets it.

@@ -38,6 +38,8 @@ type Session struct {
 	Unknown []Call `json:"unknown,omitempty"`
 	// Case is set while a person has the session.
 	Case *Case `json:"case,omitempty"`
+	// Failing has, for each skill whose last turn here failed, when its run of failures began.
+	Failing map[string]time.Time `json:"failing,omitempty"`
 	// Volume estimates the tokens of all its messages and tool results so far.
 	Volume int `json:"volume,omitempty"`
 }

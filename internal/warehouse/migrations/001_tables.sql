@@ -10,7 +10,9 @@ CREATE TABLE IF NOT EXISTS turn_rows (
     user String,
     session String,
     id String,
+    trace_id String,
     turn UInt32,
+    first Bool,
     language LowCardinality(String),
     text String CODEC(ZSTD(1)),
     reply String CODEC(ZSTD(1)),
@@ -19,7 +21,12 @@ CREATE TABLE IF NOT EXISTS turn_rows (
     status LowCardinality(String),
     error_class LowCardinality(String),
     error String,
+    fallbacks Array(LowCardinality(String)),
+    recovery_ms Float64,
     handoff_reason String,
+    case_id String,
+    case_event LowCardinality(String),
+    operator LowCardinality(String),
     skill LowCardinality(String),
     version LowCardinality(String),
     release LowCardinality(String),
@@ -30,12 +37,15 @@ CREATE TABLE IF NOT EXISTS turn_rows (
     intent String,
     alternatives Array(LowCardinality(String)),
     latency_ms Float64,
+    queue_ms Float64,
     stage_names Array(LowCardinality(String)),
     stage_starts_ms Array(Float64),
     stage_times_ms Array(Float64),
     prompt_tokens UInt32,
     completion_tokens UInt32,
     cached_tokens UInt32,
+    cost Float64,
+    unabridged_tokens UInt32,
     model_calls UInt32,
     tool_calls UInt32,
     layer_names Array(LowCardinality(String)),
@@ -109,6 +119,8 @@ CREATE TABLE IF NOT EXISTS model_call_rows (
     prompt_tokens UInt32,
     completion_tokens UInt32,
     cached_tokens UInt32,
+    cost Float64,
+    fallback Bool,
     error String,
     prefix LowCardinality(String),
     follows String,
@@ -123,6 +135,25 @@ CREATE TABLE IF NOT EXISTS model_call_rows (
 PARTITION BY toDate(time)
 PRIMARY KEY (agent, time)
 ORDER BY (agent, time, epoch, input, late, position, key, start)
+SETTINGS ttl_only_drop_parts = 1, materialize_ttl_recalculate_only = 1,
+    old_parts_lifetime = 30, cleanup_delay_period = 10, max_cleanup_delay_period = 20;
+
+CREATE TABLE IF NOT EXISTS feedback_rows (
+    agent LowCardinality(String),
+    time DateTime64(6, 'UTC') CODEC(Delta, LZ4),
+    epoch LowCardinality(String),
+    input UInt64 CODEC(Delta, LZ4),
+    user String,
+    session String,
+    id String,
+    skill LowCardinality(String),
+    version LowCardinality(String),
+    rating LowCardinality(String),
+    comment String CODEC(ZSTD(1)),
+    given DateTime64(6, 'UTC')
+) ENGINE = ReplacingMergeTree(given)
+PARTITION BY toDate(time)
+ORDER BY (agent, time, epoch, input)
 SETTINGS ttl_only_drop_parts = 1, materialize_ttl_recalculate_only = 1,
     old_parts_lifetime = 30, cleanup_delay_period = 10, max_cleanup_delay_period = 20;
 
