@@ -130,6 +130,18 @@ func (b *Bus) Store(ctx context.Context, subject string, record any, replaces ui
 	return err
 }
 
+// Take deletes a message, and reports whether this call was the one that did.
+func (b *Bus) Take(ctx context.Context, stream string, sequence uint64) (bool, error) {
+	err := b.stream(stream).DeleteMsg(ctx, sequence)
+	if err == nil {
+		return true, nil
+	}
+	if left, readErr := b.At(ctx, stream, sequence); readErr == nil && left == nil {
+		return false, nil
+	}
+	return false, fmt.Errorf("delete from the broker: %w", err)
+}
+
 // ErrUnreadable marks a record that no retry will make readable.
 var ErrUnreadable = errors.New("the record cannot be read")
 

@@ -226,32 +226,3 @@ func (s *Subscriber) heartbeat(ctx context.Context) {
 		}
 	}
 }
-
-// Backlog returns how many of a queue's messages are not yet acked, and the last sequence up to which all are.
-func (b *Bus) Backlog(ctx context.Context, q Queue) (waiting, done uint64, err error) {
-	consumer, err := b.JS.Consumer(ctx, q.Stream, b.Consumer(q))
-	if err != nil {
-		return 0, 0, err
-	}
-	info := consumer.CachedInfo()
-	return info.NumPending + uint64(max(info.NumAckPending, 0)), info.AckFloor.Stream, nil
-}
-
-// CatchUp waits until a queue has dealt with everything that its stream holds now.
-func (b *Bus) CatchUp(ctx context.Context, q Queue) error {
-	stream, err := b.JS.Stream(ctx, q.Stream)
-	if err != nil {
-		return err
-	}
-	for {
-		waiting, done, err := b.Backlog(ctx, q)
-		if err == nil && (waiting == 0 || done >= stream.CachedInfo().State.LastSeq) {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return errors.Join(ctx.Err(), err)
-		case <-time.After(20 * time.Millisecond):
-		}
-	}
-}

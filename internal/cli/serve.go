@@ -93,7 +93,7 @@ func loadAgents(command *cobra.Command, dirs []string) (agents []*skill.Agent, _
 
 // greet says where the server is. It names the key's place and not the key, since logs travel.
 func greet(command *cobra.Command, c *config.Config, s *server.Server) {
-	key, broker := server.KeyFile(c.DataDir), s.Bus.Conn.ConnectedAddr()
+	key, broker := config.KeyFile(c.DataDir), s.Bus.Conn.ConnectedAddr()
 	if c.AdminKey != "" {
 		key = "SKILLBUS_ADMIN_KEY"
 	}

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/caarlos0/env/v11"
@@ -37,6 +39,8 @@ type Config struct {
 	AllowCommands  bool `env:"SKILLBUS_ALLOW_COMMANDS"`
 	UnmaskedTraces bool `env:"SKILLBUS_UNMASKED_TRACES"`
 
+	TokenRate float64 `env:"SKILLBUS_TOKEN_RATE" envDefault:"2"`
+
 	Concurrency   int           `env:"SKILLBUS_CONCURRENCY"    envDefault:"2048"`
 	AckWait       time.Duration `env:"SKILLBUS_ACK_WAIT"       envDefault:"10s"`
 	Drain         time.Duration `env:"SKILLBUS_DRAIN"          envDefault:"30s"`
@@ -62,6 +66,8 @@ func FromEnviron(environ []string) (*Config, error) {
 	switch {
 	case c.Concurrency < 1:
 		return nil, errors.New("SKILLBUS_CONCURRENCY must be 1 or more")
+	case !(c.TokenRate > 0 && c.TokenRate <= 1e9):
+		return nil, errors.New("SKILLBUS_TOKEN_RATE must be more than 0")
 	case c.AckWait < 100*time.Millisecond:
 		return nil, errors.New("SKILLBUS_ACK_WAIT must be 100ms or more")
 	case c.InputDeadline <= 0:
@@ -93,6 +99,18 @@ type Server struct {
 
 // ServerFile is where a local server says how to reach it.
 func ServerFile(dataDir string) string { return filepath.Join(dataDir, "server.json") }
+
+// KeyFile is where a local server keeps the admin key that it made.
+func KeyFile(dataDir string) string { return filepath.Join(dataDir, "admin.key") }
+
+// StoredKey returns the key in KeyFile, or "" if there is none.
+func StoredKey(dataDir string) (string, error) {
+	key, err := os.ReadFile(KeyFile(dataDir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return strings.TrimSpace(string(key)), err
+}
 
 // Lock returns the lock that a local server holds on its data folder.
 func Lock(dataDir string) *flock.Flock { return flock.New(filepath.Join(dataDir, "lock")) }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +24,8 @@ type Site struct {
 	Metrics *prometheus.Registry
 	// URL is empty for a site that does not listen.
 	URL string
+	// Stopping is closed when Stop begins, to end responses that have no end of their own.
+	Stopping <-chan struct{}
 
 	bus    atomic.Pointer[bus.Bus]
 	server *http.Server
@@ -32,6 +35,9 @@ type Site struct {
 func Listen(ctx context.Context, address string) (*Site, error) {
 	s := &Site{Mux: http.NewServeMux(), Metrics: prometheus.NewRegistry()}
 	s.server = &http.Server{Handler: s.Mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
+	stopping := make(chan struct{})
+	s.Stopping = stopping
+	s.server.RegisterOnShutdown(sync.OnceFunc(func() { close(stopping) }))
 	if address == "" {
 		return s, nil
 	}

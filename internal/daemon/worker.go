@@ -33,6 +33,7 @@ func Worker(name, job string) Program {
 			if err != nil {
 				return err
 			}
+			site.Metrics.MustRegister(worker.Lag(b, name))
 			site.Ready(b)
 			slog.Info("the " + name + " is ready")
 			<-ctx.Done()

@@ -56,15 +56,17 @@ func applyDesk(env *events.Envelope, state *session.State) (notes string, _ *eve
 	}
 	for _, settled := range action.Settle {
 		i := slices.IndexFunc(state.Unknown, func(call events.Call) bool { return call.Key == settled.Key })
-		if i < 0 {
+		if settled.Done == nil {
+			return "", events.Errorf(events.CodeDeskRefused, `say whether the call %q took effect, with "done": true or false`, settled.Key)
+		} else if i < 0 {
 			return "", events.Errorf(events.CodeDeskRefused, "the session has no unknown call with the key %q", settled.Key)
 		}
 		call := state.Unknown[i]
 		call.Status, call.ErrorClass, call.Error = events.CallFailed, "settled", env.Reply.Operator+" found that it did not take effect"
-		if settled.Done {
+		if *settled.Done {
 			call.Status, call.ErrorClass, call.Error, call.Result = events.CallOK, "", "", []byte(`"a colleague found that it took effect"`)
 		}
-		notes += fmt.Sprintf("(Checked: %s %s.) ", humanize(call.Tool), map[bool]string{true: "was carried out", false: "was not carried out"}[settled.Done])
+		notes += fmt.Sprintf("(Checked: %s %s.) ", humanize(call.Tool), map[bool]string{true: "was carried out", false: "was not carried out"}[*settled.Done])
 		env.Calls, state.Unknown = append(env.Calls, call), slices.Delete(state.Unknown, i, i+1)
 	}
 	open := *state.Case

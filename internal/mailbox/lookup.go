@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"slices"
 	"time"
 
 	"skillbus/internal/bus"
@@ -16,28 +17,30 @@ type Address struct{ Agent, User, Session string }
 
 func (a Address) mailbox() string { return a.Agent + "." + events.EncodeToken(a.User) }
 
-// Latest returns a session's last commit and its sequence. The commit is nil if the session has none.
-func (m *Mailboxes) Latest(ctx context.Context, at Address) (*events.Envelope, uint64, error) {
+// Latest returns a session's last commit, or nil if it has none.
+func (m *Mailboxes) Latest(ctx context.Context, at Address) (*events.Envelope, error) {
 	record, err := m.bus.Last(ctx, bus.Turns, "turn.done."+at.mailbox())
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	last, err := m.commitBehind(ctx, record)
 	if err != nil || last.Envelope == nil {
-		return nil, 0, err
+		return nil, err
 	}
 	ref, err := m.findSession(ctx, advance(last, record.Time), cmp.Or(at.Session, events.DefaultSession))
 	if err != nil || ref.Commit == 0 {
-		return nil, 0, err
+		return nil, err
 	}
-	env, err := m.Commit(ctx, ref.Commit)
-	return env, ref.Commit, err
+	return m.Commit(ctx, ref.Commit)
 }
 
-// History yields a session's commits, the latest first.
-func (m *Mailboxes) History(ctx context.Context, at Address) iter.Seq2[*events.Envelope, error] {
+// History yields a session's commits, the latest first. It starts at the commit of a sequence, or with 0 at the last.
+func (m *Mailboxes) History(ctx context.Context, at Address, from uint64) iter.Seq2[*events.Envelope, error] {
+	if from != 0 {
+		return session.Earlier(ctx, m, &events.Envelope{Position: events.Position{Mailbox: at.mailbox()}, Session: &events.Session{Previous: from}})
+	}
 	return func(yield func(*events.Envelope, error) bool) {
-		if latest, _, err := m.Latest(ctx, at); (latest != nil || err != nil) && yield(latest, err) && err == nil {
+		if latest, err := m.Latest(ctx, at); (latest != nil || err != nil) && yield(latest, err) && err == nil {
 			session.Earlier(ctx, m, latest)(yield)
 		}
 	}
@@ -50,8 +53,12 @@ func (m *Mailboxes) Rate(ctx context.Context, of *events.Envelope, feedback even
 	return m.storeAside(ctx, aside)
 }
 
-// LateResults returns what tools have answered, since a time, to calls that had been given up as unknown.
-func (m *Mailboxes) LateResults(ctx context.Context, at Address, since time.Time) (calls []events.Call, err error) {
+// LateResults returns what tools have answered to a session's calls after they were given up as unknown.
+func (m *Mailboxes) LateResults(ctx context.Context, at Address, unknown []events.Call) (calls []events.Call, err error) {
+	if len(unknown) == 0 {
+		return nil, nil
+	}
+	since := unknown[0].Start.Add(-time.Hour) // the broker's clock is not the executor's
 	for record, err := range m.bus.ScanSince(ctx, bus.Turns, "turn.aside."+at.mailbox(), since) {
 		var aside *events.Envelope
 		if err == nil {
@@ -60,8 +67,10 @@ func (m *Mailboxes) LateResults(ctx context.Context, at Address, since time.Time
 		if err != nil {
 			return nil, err
 		}
-		if aside.Turn.Session == at.Session {
-			calls = append(calls, aside.Calls...)
+		for _, call := range aside.Calls {
+			if slices.ContainsFunc(unknown, func(open events.Call) bool { return open.Key == call.Key }) {
+				calls = append(calls, call)
+			}
 		}
 	}
 	return calls, nil

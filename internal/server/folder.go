@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -19,9 +18,6 @@ import (
 
 // ErrBusy says that another server has the data folder.
 var ErrBusy = errors.New("another server is running")
-
-// KeyFile is where a server keeps the admin key that it made.
-func KeyFile(dataDir string) string { return filepath.Join(dataDir, "admin.key") }
 
 // claimFolder locks the data folder, and reads or makes the admin key.
 func (s *Server) claimFolder(ctx context.Context) error {
@@ -44,11 +40,11 @@ func (s *Server) claimFolder(ctx context.Context) error {
 	if err := forget(); err != nil || s.Config.AdminKey != "" {
 		return err
 	}
-	key, err := os.ReadFile(KeyFile(dir))
-	if s.Config.AdminKey = strings.TrimSpace(string(key)); errors.Is(err, fs.ErrNotExist) || err == nil && s.Config.AdminKey == "" {
+	key, err := config.StoredKey(dir)
+	if s.Config.AdminKey = key; err == nil && key == "" {
 		s.Config.AdminKey = "sk-" + rand.Text()
 		// The folder holds keys and conversations, and is often inside a checkout.
-		return errors.Join(renameio.WriteFile(KeyFile(dir), []byte(s.Config.AdminKey+"\n"), 0o600), ignoreInGit(dir))
+		return errors.Join(renameio.WriteFile(config.KeyFile(dir), []byte(s.Config.AdminKey+"\n"), 0o600), ignoreInGit(dir))
 	}
 	return err
 }

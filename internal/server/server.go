@@ -14,6 +14,7 @@ import (
 	"skillbus/internal/bus"
 	"skillbus/internal/config"
 	"skillbus/internal/daemon"
+	"skillbus/internal/front"
 	"skillbus/internal/release"
 	"skillbus/internal/worker"
 )
@@ -93,6 +94,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 	}
 	// Requests under way need the workers, so the site stops before them.
 	defer s.onStop(func() { s.Site.Stop(c.Drain) })
+	if err := front.Mount(s.Site, s.Bus, s.Releases, c); err != nil {
+		return err
+	}
 	if err := s.announce(func(info *config.Server) {
 		*info = config.Server{NATSURL: c.NATSURL, HTTPURL: s.Site.URL, EngineStarting: s.options.ClickHouse != Off}
 	}); err != nil {

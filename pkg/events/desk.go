@@ -46,8 +46,9 @@ type DeskAction struct {
 
 // Settlement says what really became of a call whose outcome was unknown.
 type Settlement struct {
-	Key  string `json:"key"`
-	Done bool   `json:"done"`
+	Key string `json:"key"`
+	// Done must be given: a guess about a refund is worse than none.
+	Done *bool `json:"done"`
 }
 
 // Silent reports whether a commit's reply is for the operator alone, and does not go to the customer.

@@ -1,0 +1,172 @@
+// Package gateway is skillbus over HTTP. It holds no state that matters, so any number can run. openapi.yaml describes
+// each route.
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/rs/cors"
+
+	"skillbus/internal/access"
+	"skillbus/internal/bus"
+	"skillbus/internal/config"
+	"skillbus/internal/daemon"
+	"skillbus/internal/mailbox"
+	"skillbus/internal/release"
+	"skillbus/pkg/client"
+	"skillbus/pkg/events"
+)
+
+// The paths of a user, and of one of their sessions.
+const (
+	UserPath    = "/v1/agents/{agent}/users/{user}"
+	sessionPath = UserPath + "/sessions/{session}"
+)
+
+// Gateway is the routes under /v1/.
+type Gateway struct {
+	Bus       *bus.Bus
+	Releases  *release.Store
+	Mailboxes *mailbox.Mailboxes
+	Config    *config.Config
+
+	mux      *http.ServeMux
+	client   *client.Client
+	keyring  *access.Keyring
+	limits   *limits
+	stopping <-chan struct{}
+}
+
+// Handler serves a route. An error that it returns before it has written becomes the response; see Refuse.
+type Handler func(http.ResponseWriter, *http.Request) error
+
+// request is a request whose credential has been checked.
+type request struct {
+	*http.Request
+	caller access.Caller
+	// at is what the path names.
+	at mailbox.Address
+}
+
+// Mount adds the gateway to a site.
+func Mount(site *daemon.Site, b *bus.Bus, releases *release.Store, c *config.Config) (*Gateway, error) {
+	sender, err := client.New(b.Conn)
+	if err != nil {
+		return nil, err
+	}
+	g := &Gateway{
+		Bus: b, Releases: releases, Mailboxes: mailbox.New(b, c.InputDeadline), Config: c,
+		mux: http.NewServeMux(), client: sender, keyring: access.NewKeyring(b, c.AdminKey), limits: newLimits(c.TokenRate), stopping: site.Stopping,
+	}
+	g.user("POST "+UserPath+"/turns", g.postTurn)
+	g.user("POST "+UserPath+"/tokens", g.postToken)
+	g.user("GET "+UserPath+"/replies", g.followReplies)
+	g.user("GET "+sessionPath, g.getTranscript)
+	g.user("GET "+sessionPath+"/turns/{id}", g.getReply)
+	g.user("POST "+sessionPath+"/turns/{id}/feedback", g.postFeedback)
+	g.handle("POST /v1/chat/completions", g.complete)
+	g.handle("GET /v1/models", g.listModels)
+	g.handle("GET /v1/models/{agent}", g.getModel)
+	g.Admin("GET /v1/agents", g.listAgents)
+	g.Admin("GET /v1/cases", g.listCases)
+	g.Admin("GET "+sessionPath+"/desk", g.getDesk)
+	g.Admin("POST "+sessionPath+"/desk", g.postDesk)
+	g.mux.HandleFunc("GET /v1/openapi.json", func(w http.ResponseWriter, r *http.Request) {
+		if err := serveOpenAPI(w, r); err != nil {
+			writeError(w, r, err)
+		}
+	})
+
+	// Credentials travel in a header and never in a cookie, so another origin gains nothing by being let in.
+	browsers := cors.New(cors.Options{
+		AllowedMethods: []string{http.MethodGet, http.MethodPost}, AllowedHeaders: []string{"*"}, ExposedHeaders: []string{"Retry-After"}, MaxAge: 7200,
+	})
+	requests := promauto.With(site.Metrics).NewCounterVec(prometheus.CounterOpts{Name: "skillbus_http_requests_total", Help: "Requests under /v1/."}, []string{"code"})
+	site.Mux.Handle("/v1/", promhttp.InstrumentHandlerCounter(requests, browsers.Handler(g.mux)))
+	return g, nil
+}
+
+// Admin adds a route under /v1/ that needs the admin key.
+func (g *Gateway) Admin(pattern string, serve Handler) {
+	g.handle(pattern, func(w http.ResponseWriter, r *request) error {
+		if !r.caller.Admin {
+			return Refuse(http.StatusForbidden, "forbidden", "this needs the admin key")
+		}
+		return serve(w, r.Request)
+	})
+}
+
+// user adds a route for whoever may speak as the user in its path.
+func (g *Gateway) user(pattern string, serve func(http.ResponseWriter, *request) error) {
+	g.handle(pattern, func(w http.ResponseWriter, r *request) error {
+		if err := g.permit(r); err != nil {
+			return err
+		}
+		return serve(w, r)
+	})
+}
+
+// permit checks that the caller may speak as a user, and that the agent exists.
+func (g *Gateway) permit(r *request) error {
+	if !r.caller.MayChat(r.at.Agent, r.at.User) {
+		return Refuse(http.StatusForbidden, "forbidden", "this key or token is for another agent or user")
+	}
+	if _, err := events.DecodeUser(events.EncodeToken(r.at.User)); r.at.User != "" && err != nil {
+		return &events.Error{Code: events.CodeInvalidUser, Message: err.Error()}
+	}
+	current, err := g.Releases.Current(r.Context(), r.at.Agent)
+	if err == nil && current == "" {
+		return events.Errorf(events.CodeUnknownAgent, "there is no agent named %.80q; publish it with \"skillbus publish\"", r.at.Agent)
+	}
+	return err
+}
+
+func (g *Gateway) handle(pattern string, serve func(http.ResponseWriter, *request) error) {
+	g.mux.HandleFunc(pattern, func(w http.ResponseWriter, plain *http.Request) {
+		r := &request{Request: plain, at: Address(plain)}
+		err := g.identify(r)
+		if err == nil {
+			err = g.limits.allow(r.caller)
+		}
+		// An agent's name goes into subjects as it is.
+		if bad := events.CheckAgent(r.at.Agent); err == nil && r.at.Agent != "" && bad != nil {
+			err = &events.Error{Code: events.CodeUnknownAgent, Message: bad.Error()}
+		}
+		if err == nil {
+			err = serve(w, r)
+		}
+		if err != nil {
+			writeError(w, plain, err)
+		}
+	})
+}
+
+// Address returns the session that a request's path names, as far as it does.
+func Address(r *http.Request) mailbox.Address {
+	return mailbox.Address{Agent: r.PathValue("agent"), User: r.PathValue("user"), Session: r.PathValue("session")}
+}
+
+func (g *Gateway) identify(r *request) (err error) {
+	scheme, inHeader, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if inHeader = strings.TrimSpace(inHeader); !strings.EqualFold(scheme, "Bearer") {
+		inHeader = ""
+	}
+	credential := cmp.Or(inHeader, r.URL.Query().Get("access_token"))
+	if credential == "" {
+		return Refuse(http.StatusUnauthorized, "unauthorized", "send the header \"Authorization: Bearer KEY\"")
+	}
+	switch r.caller, err = g.keyring.Identify(r.Context(), credential); {
+	case errors.Is(err, access.ErrDenied):
+		return Refuse(http.StatusUnauthorized, "unauthorized", "%v", err)
+	case err == nil && inHeader == "" && r.caller.User == "":
+		// A browser's EventSource can set no header. But addresses end up in logs, so only what expires may go there.
+		return Refuse(http.StatusUnauthorized, "unauthorized", "access_token takes only a user's token; send a key in the Authorization header")
+	}
+	return err
+}
