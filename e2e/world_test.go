@@ -106,7 +106,9 @@ func (w *world) boot(natsAddress string) {
 	w.Helper()
 	c, err := config.FromEnviron(w.environ)
 	require.NoError(w, err)
-	c.DataDir, c.NATSURL = w.dataDir, ""
+	if c.DataDir = w.dataDir; w.Server != nil && w.Config.NATSCA == "" {
+		c.NATSURL = "" // it is the embedded broker's, from before a restart
+	}
 	options := server.Options{HTTP: server.AnyPort, NATS: natsAddress, Workers: worker.Names, ClickHouse: cmp.Or(c.ClickHouseDSN, server.Off)}
 	if w.bare {
 		options.Workers = nil

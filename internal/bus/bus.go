@@ -56,6 +56,7 @@ type Bus struct {
 	JS   jetstream.JetStream
 
 	retention time.Duration
+	replicas  int
 	handles   atomic.Pointer[handles]
 	storing   singleflight.Group
 }
@@ -64,23 +65,6 @@ type handles struct {
 	streams map[string]jetstream.Stream
 	objects map[string]jetstream.ObjectStore
 	tables  map[string]jetstream.KeyValue
-}
-
-// Connect connects, and creates whatever is missing. A retention of 0 leaves the streams' as it is.
-func Connect(ctx context.Context, url, name string, retention time.Duration) (*Bus, error) {
-	conn, err := nats.Connect(url, nats.Name(name), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.IgnoreAuthErrorAbort())
-	if err != nil {
-		return nil, fmt.Errorf("connect to the broker: %w", err)
-	}
-	b := &Bus{Conn: conn, retention: retention}
-	if b.JS, err = jetstream.New(conn); err == nil {
-		err = b.Ensure(ctx)
-	}
-	if err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return b, nil
 }
 
 // Close sends what is buffered, such as acks, and disconnects.
@@ -105,10 +89,7 @@ func (b *Bus) Objects(name string) jetstream.ObjectStore { return b.handles.Load
 
 // Ensure creates what is missing, as STAGES is after the broker restarts.
 func (b *Bus) Ensure(ctx context.Context) (err error) {
-	replicas, kept := 1, cmp.Or(b.retention, defaultRetention)
-	if b.Conn.ConnectedClusterName() != "" {
-		replicas = 3
-	}
+	replicas, kept := b.replicas, cmp.Or(b.retention, defaultRetention)
 	h := &handles{map[string]jetstream.Stream{}, map[string]jetstream.ObjectStore{}, map[string]jetstream.KeyValue{}}
 	// A cursor must outlive the inputs behind it, and a reply the commit that would send it again.
 	for _, config := range []jetstream.StreamConfig{
@@ -124,15 +105,23 @@ func (b *Bus) Ensure(ctx context.Context) (err error) {
 		config.Discard, config.Replicas, config.AllowDirect = jetstream.DiscardNew, replicas, replicas == 1
 		// The shortest window there is: two clients that both send the message id "1" must not suppress each other.
 		config.Duplicates = 100 * time.Millisecond
-		if h.streams[config.Name], err = b.ensureStream(ctx, config); err != nil {
+		h.streams[config.Name], err = b.ensureStream(ctx, config, func() error {
+			_, err := b.JS.CreateStream(ctx, config)
+			return err
+		})
+		if err != nil {
 			return fmt.Errorf("set up the stream %s: %w", config.Name, err)
 		}
 	}
 	for _, config := range []jetstream.ObjectStoreConfig{{Bucket: Content}, {Bucket: Payloads, TTL: h.streams[Turns].CachedInfo().Config.MaxAge}} {
 		config.Replicas = replicas
-		store, err := b.JS.ObjectStore(ctx, config.Bucket)
-		if errors.Is(err, jetstream.ErrBucketNotFound) || err == nil && b.retention != 0 {
-			store, err = b.JS.CreateOrUpdateObjectStore(ctx, config)
+		err = b.ensureBucket(ctx, "OBJ_"+config.Bucket, config.TTL, func() error {
+			_, err := b.JS.CreateObjectStore(ctx, config)
+			return err
+		})
+		var store jetstream.ObjectStore
+		if err == nil {
+			store, err = b.JS.ObjectStore(ctx, config.Bucket)
 		}
 		if h.objects[config.Bucket] = store; err != nil {
 			return fmt.Errorf("set up the store %s: %w", config.Bucket, err)
@@ -140,9 +129,13 @@ func (b *Bus) Ensure(ctx context.Context) (err error) {
 	}
 	for _, config := range []jetstream.KeyValueConfig{{Bucket: Releases, History: 64}, {Bucket: Attempts, TTL: 2 * day}, {Bucket: Breakers, TTL: day}, {Bucket: Keys}} {
 		config.Replicas = replicas
-		table, err := b.JS.KeyValue(ctx, config.Bucket)
-		if errors.Is(err, jetstream.ErrBucketNotFound) {
-			table, err = b.JS.CreateKeyValue(ctx, config)
+		err = b.ensureBucket(ctx, "KV_"+config.Bucket, config.TTL, func() error {
+			_, err := b.JS.CreateKeyValue(ctx, config)
+			return err
+		})
+		var table jetstream.KeyValue
+		if err == nil {
+			table, err = b.JS.KeyValue(ctx, config.Bucket)
 		}
 		if h.tables[config.Bucket] = table; err != nil {
 			return fmt.Errorf("set up the store %s: %w", config.Bucket, err)
@@ -152,12 +145,19 @@ func (b *Bus) Ensure(ctx context.Context) (err error) {
 	return nil
 }
 
+// ensureBucket treats a bucket's stream as any other. Buckets are made with direct reads, which a cluster must not have.
+func (b *Bus) ensureBucket(ctx context.Context, stream string, lifetime time.Duration, create func() error) error {
+	_, err := b.ensureStream(ctx, jetstream.StreamConfig{Name: stream, MaxAge: lifetime, AllowDirect: b.replicas == 1}, create)
+	return err
+}
+
 // ensureStream leaves a stream that exists as the operator has it, but for its retention and its direct reads.
-func (b *Bus) ensureStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+func (b *Bus) ensureStream(ctx context.Context, config jetstream.StreamConfig, create func() error) (jetstream.Stream, error) {
 	stream, err := b.JS.Stream(ctx, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		if stream, err = b.JS.CreateStream(ctx, config); errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-			stream, err = b.JS.Stream(ctx, config.Name) // another worker was first
+		refusal := create() // it is no matter if another worker was first
+		if stream, err = b.JS.Stream(ctx, config.Name); err != nil {
+			err = cmp.Or(refusal, err)
 		}
 	}
 	if err != nil {

@@ -25,7 +25,7 @@ func Root(c *config.Config) *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Run", demoCommand(c), serveCommand(c), chatCommand(c), keysCommand(c))
+	group("Run", demoCommand(c), serveCommand(c), setupCommand(c), chatCommand(c), keysCommand(c))
 	group("Write skills", authorCommands(c)...)
 	group("Test", testCommands(c)...)
 	group("Release", releaseCommands(c)...)

@@ -26,6 +26,7 @@ const DefaultDataDir = ".skillbus"
 // Config is a process's settings. docs/configuration.md describes each.
 type Config struct {
 	NATSURL       string `env:"SKILLBUS_NATS_URL"`
+	NATSCA        string `env:"SKILLBUS_NATS_CA"`
 	ClickHouseDSN string `env:"SKILLBUS_CLICKHOUSE_DSN"`
 	AdminKey      string `env:"SKILLBUS_ADMIN_KEY"`
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
 	"skillbus/internal/bus"
@@ -49,5 +50,9 @@ func Connect(ctx context.Context, c *config.Config, name string) (*bus.Bus, erro
 	if err != nil {
 		return nil, err
 	}
-	return bus.Connect(ctx, url, name, c.Retention())
+	var options []nats.Option
+	if c.NATSCA != "" && c.NATSURL != "" {
+		options = append(options, nats.RootCAs(c.NATSCA))
+	}
+	return bus.Connect(ctx, url, name, c.Retention(), options...)
 }

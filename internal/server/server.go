@@ -82,9 +82,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 			return fmt.Errorf("%w; choose another address with --nats-listen", err)
 		}
 		s.onStop(embedded.Stop)
-		c.NATSURL = embedded.URL()
+		c.NATSURL, c.NATSCA = embedded.URL(), ""
 	}
-	if s.Bus, err = bus.Connect(ctx, c.NATSURL, "skillbus", c.Retention()); err != nil {
+	if s.Bus, err = daemon.Connect(ctx, c, "skillbus"); err != nil {
 		return err
 	}
 	s.onStop(s.Bus.Close)
