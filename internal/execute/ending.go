@@ -167,7 +167,7 @@ func (t *turn) pending(call *events.Call) *events.Pending {
 	p := &events.Pending{
 		Confirmation: events.Confirmation{ID: "c-" + strings.ToLower(rand.Text()[:12]), Tool: call.Tool, Arguments: call.Arguments},
 		Skill:        t.skill.Name, Turn: t.Env.Session.Turns + 1, Text: t.Scope(nil).Text, Expires: call.Start.Add(t.skill.Limits.Confirmation),
-		Key: call.Key, Root: t.root, Input: t.rootInput,
+		Key: call.Key, Root: t.root, Input: t.rootInput, Release: t.Env.Release,
 	}
 	within := func(key string) bool { return key == t.root || strings.HasPrefix(key, t.root+".") }
 	for _, journal := range t.Journals() {

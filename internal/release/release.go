@@ -1,11 +1,11 @@
-// Package release publishes agents into JetStream, and loads them from there, so that workers need no files.
+// Package release publishes agents into JetStream, and loads them from there, so that workers need no files. It keeps,
+// for each agent, which release runs for whom, and who changed that.
 package release
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
@@ -21,13 +21,6 @@ const loadedAgents = 256
 // ErrInvalid marks a release that this version of skillbus cannot run.
 var ErrInvalid = errors.New("the release does not load")
 
-// Pointer says which release an agent runs.
-type Pointer struct {
-	Format    int       `json:"format"`
-	Release   string    `json:"release"`
-	Published time.Time `json:"published"`
-}
-
 type bundle struct {
 	Format int `json:"format"`
 	*skill.Folder
@@ -35,8 +28,10 @@ type bundle struct {
 
 // Store holds the releases.
 type Store struct {
-	bus      *bus.Bus
-	pointers *bus.Table[Pointer]
+	bus *bus.Bus
+	// states and servings read the same records. A turn decodes only the part that it needs.
+	states   *bus.Table[State]
+	servings *bus.Table[Serving]
 	agents   *lru.Cache[string, *skill.Agent]
 	loading  singleflight.Group
 }
@@ -44,46 +39,36 @@ type Store struct {
 // NewStore opens the releases.
 func NewStore(b *bus.Bus) *Store {
 	agents, _ := lru.New[string, *skill.Agent](loadedAgents) // fails only for a size below 1
-	return &Store{bus: b, pointers: bus.NewTable[Pointer](b, bus.Releases), agents: agents}
+	return &Store{bus: b, states: bus.NewTable[State](b, bus.Releases), servings: bus.NewTable[Serving](b, bus.Releases), agents: agents}
 }
 
-// Publish stores an agent's folder under its digest, and makes it the one that new turns get. It returns that release,
-// and the one that it replaced, if any.
+// Publish is Editor.Publish for a program that publishes in its own name. It returns the release, and the one that it
+// replaced, if any.
 func (s *Store) Publish(ctx context.Context, agent *skill.Agent) (release, replaced string, err error) {
 	release = agent.Folder.Digest()
-	data, err := bus.Encode(bundle{events.Format, agent.Folder})
-	if err == nil {
-		err = s.bus.PutContent(ctx, "release/"+release, data)
+	change, err := s.By("skillbus", "").Publish(ctx, agent, false)
+	if change == nil {
+		return release, release, err
 	}
-	if err != nil {
-		return "", "", fmt.Errorf("store the agent: %w", err)
-	}
-	s.agents.ContainsOrAdd(release, agent)
-	changed, err := s.pointers.Update(ctx, agent.Name, func(p *Pointer) bool {
-		replaced = p.Release
-		*p = Pointer{events.Format, release, time.Now().UTC()}
-		return replaced != release
-	})
-	if changed && replaced != "" {
-		time.Sleep(bus.Staleness) // so that a turn sent after Publish returns gets the new release
-	}
-	return release, replaced, err
-}
-
-// Current returns the release that an agent runs, or "" if there is no such agent.
-func (s *Store) Current(ctx context.Context, agent string) (string, error) {
-	if events.CheckAgent(agent) != nil {
-		return "", nil
-	}
-	pointer, err := s.pointers.Recent(ctx, agent)
-	if pointer.Release == "" {
-		s.pointers.Forget(agent) // it may be published any moment, and made-up names must not fill the cache
-	}
-	return pointer.Release, err
+	return release, change.From, err
 }
 
 // Agents lists the published agents.
-func (s *Store) Agents(ctx context.Context) ([]string, error) { return s.pointers.Keys(ctx) }
+func (s *Store) Agents(ctx context.Context) ([]string, error) { return s.states.Keys(ctx) }
+
+// put stores an agent's folder under its digest.
+func (s *Store) put(ctx context.Context, agent *skill.Agent) (Version, error) {
+	version := VersionOf(agent.Folder)
+	data, err := bus.Encode(bundle{events.Format, agent.Folder})
+	if err == nil {
+		err = s.bus.PutContent(ctx, "release/"+version.Release, data)
+	}
+	if err != nil {
+		return version, fmt.Errorf("store the agent: %w", err)
+	}
+	s.agents.ContainsOrAdd(version.Release, agent)
+	return version, nil
+}
 
 // Load returns a release's agent.
 func (s *Store) Load(ctx context.Context, release string) (*skill.Agent, error) {
@@ -91,15 +76,11 @@ func (s *Store) Load(ctx context.Context, release string) (*skill.Agent, error) 
 		return agent, nil
 	}
 	loaded, err, _ := s.loading.Do(release, func() (any, error) {
-		data, err := s.bus.Objects(bus.Content).GetBytes(ctx, "release/"+release)
+		folder, err := s.folder(ctx, release)
 		if err != nil {
-			return nil, fmt.Errorf("read the release %s: %w", release, err)
-		}
-		stored := bundle{Folder: &skill.Folder{}}
-		if err := bus.Decode(data, &stored); err != nil {
 			return nil, err
 		}
-		agent, err := skill.LoadValid(stored.Folder)
+		agent, err := skill.LoadValid(folder)
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 		}
@@ -108,4 +89,17 @@ func (s *Store) Load(ctx context.Context, release string) (*skill.Agent, error) 
 	})
 	agent, _ := loaded.(*skill.Agent)
 	return agent, err
+}
+
+// folder returns a release's files, whether or not they load.
+func (s *Store) folder(ctx context.Context, release string) (*skill.Folder, error) {
+	if agent, ok := s.agents.Peek(release); ok {
+		return agent.Folder, nil
+	}
+	data, err := s.bus.Objects(bus.Content).GetBytes(ctx, "release/"+release)
+	if err != nil {
+		return nil, fmt.Errorf("read the release %s: %w", release, err)
+	}
+	stored := bundle{Folder: &skill.Folder{}}
+	return stored.Folder, bus.Decode(data, &stored)
 }

@@ -33,6 +33,7 @@ type Agent struct {
 	Fallback Fallback            `yaml:"fallback"`
 	Handoff  Handoff             `yaml:"handoff"`
 	Webhook  *Webhook            `yaml:"webhook"`
+	Rollout  Rollout             `yaml:"rollout"`
 	// By model's name, so that traces show costs.
 	Prices map[string]*Price `yaml:"prices"`
 
@@ -156,6 +157,7 @@ func newAgent(folder *Folder) *Agent {
 			BreakerFailures: 5, BreakerPause: 10 * time.Second, Model: 5 * time.Minute,
 			Confirmation: 15 * time.Minute, Turn: 10 * time.Minute, Idle: 30 * time.Minute,
 		},
+		Rollout: DefaultRollout(),
 		Awaited: map[string][]*Precondition{},
 		byName:  map[string]*Skill{},
 	}

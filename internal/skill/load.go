@@ -71,6 +71,7 @@ func (a *Agent) readSettings(problems *yamlfile.Problems) (parsed bool) {
 		t.check(a, ".", problems)
 	}
 	a.Webhook.check(a, problems)
+	a.Rollout.check(problems)
 	if a.State == nil {
 		a.State = map[string]*Field{}
 	}

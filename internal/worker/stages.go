@@ -65,7 +65,7 @@ func (p *Pool) route(ctx context.Context, d *bus.Delivery, env *events.Envelope,
 		return nil, err
 	}
 	if !env.Settled() {
-		if env.Release, err = p.releases.Current(ctx, env.Agent); err != nil {
+		if env.Release, err = p.releases.For(ctx, env); err != nil {
 			return nil, err
 		} else if env.Release == "" {
 			env.Failure = events.Errorf(events.CodeUnknownAgent, "there is no agent named %q; publish it with \"skillbus publish\"", env.Agent)

@@ -104,6 +104,8 @@ type Notes struct {
 type Pending struct {
 	Confirmation
 	Skill string `json:"skill"`
+	// Release asked for it, and finishes it if the user's release no longer can.
+	Release string `json:"release,omitempty"`
 	// Turn is the turn that asked, and Text is the customer's request.
 	Text    string    `json:"text,omitempty"`
 	Turn    int       `json:"turn"`
