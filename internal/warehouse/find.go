@@ -21,6 +21,8 @@ const maxListed = 20
 // TraceQuery names a turn. Clients choose ids, so the other fields may be needed to tell turns apart.
 type TraceQuery struct {
 	ID, Agent, User, Session string
+	// At is the turn's exact time, which reaches it even if its session has used the id again.
+	At time.Time
 }
 
 // Trace returns one turn. It fails with ErrNotFound, or with a list when the query matches turns of several sessions.
@@ -65,6 +67,9 @@ func (w *Warehouse) find(ctx context.Context, q TraceQuery) (matches []match, er
 			conditions = append(conditions, column+" = {"+column+":String}")
 			args = append(args, clickhouse.Named(column, value))
 		}
+	}
+	if !q.At.IsZero() {
+		conditions = append(conditions, fmt.Sprintf("time = fromUnixTimestamp64Micro(%d)", q.At.UnixMicro()))
 	}
 	err = w.conn.Select(ctx, &matches, fmt.Sprintf(`
 		SELECT agent, user, session, max(time) AS latest, argMax(epoch, (time, input)) AS latest_epoch,

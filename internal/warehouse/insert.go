@@ -21,7 +21,7 @@ var insertSettings = clickhouse.Settings{"async_insert": 0, "max_partitions_per_
 // Insert stores commits and asides as one batch, and leaves the envelopes unchanged. Repeating it changes no total. A
 // row that can never be stored is logged and left out, so an error always means "try again later".
 func (w *Warehouse) Insert(ctx context.Context, envelopes []*events.Envelope) error {
-	b := batch{hide: w.hide, prefixes: map[string]prefixUse{}}
+	b := batch{hide: w.hide, prefixes: map[string]prefixUse{}, changes: map[agentHour]uint64{}}
 	b.reserve(envelopes)
 	for _, e := range envelopes {
 		if err := check(e); err != nil {
@@ -40,7 +40,15 @@ func (w *Warehouse) Insert(ctx context.Context, envelopes []*events.Envelope) er
 		return err
 	}
 	// Turns go last, so that whoever sees a turn finds all of it.
-	return store(ctx, w, "turn_rows", b.turns)
+	if err := store(ctx, w, "turn_rows", b.turns); err != nil {
+		return err
+	}
+	// A tally that has seen these changes has then seen the rows too.
+	changes := make([]changeRow, 0, len(b.changes))
+	for hour, n := range b.changes {
+		changes = append(changes, changeRow{hour, n})
+	}
+	return store(ctx, w, "change_rows", changes)
 }
 
 func check(e *events.Envelope) error {
@@ -71,11 +79,16 @@ type batch struct {
 	modelCalls []modelCallRow
 	feedback   []feedbackRow
 	prefixes   map[string]prefixUse
+	changes    map[agentHour]uint64
 }
 
 type prefixUse struct {
 	*events.Prefix
 	day time.Time
+}
+
+func (u prefixUse) row(hide masker) prefixRow {
+	return prefixRow{u.ID, u.day, hide.text(u.Instructions), hide.json(u.Tools)}
 }
 
 // reserve sizes the slices once, because rows are large and costly to move.
@@ -99,6 +112,8 @@ func (b *batch) add(e *events.Envelope) {
 	}
 	if e.Feedback != nil {
 		b.feedback = append(b.feedback, newFeedbackRow(key, e, b.hide))
+	} else {
+		b.changes[agentHour{e.Agent, e.Received.UTC().Truncate(time.Hour)}]++
 	}
 	for i := range e.Calls {
 		b.calls = append(b.calls, newCallRow(key, e, i, b.hide))
@@ -124,7 +139,7 @@ func (w *Warehouse) storePrefixes(ctx context.Context, used map[string]prefixUse
 	var rows []prefixRow
 	for id, use := range used {
 		if last, _ := w.stored.Get(id); use.day.After(last) {
-			rows = append(rows, prefixRow{id, use.day, w.hide.text(use.Instructions), w.hide.json(use.Tools)})
+			rows = append(rows, use.row(w.hide))
 		}
 	}
 	if err := store(ctx, w, "prefix_rows", rows); err != nil {

@@ -46,7 +46,7 @@ func (w *Warehouse) migrate(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", file, err)
 		}
 	}
-	for _, table := range userTables {
+	for _, table := range append([]string{"change_rows", "tally_rows"}, userTables...) {
 		if err := w.expire(ctx, table, "time", w.retention); err != nil {
 			return err
 		}

@@ -14,7 +14,7 @@ type Trace struct {
 	Session  string    `json:"session"`
 	ID       string    `json:"id"`
 	Received time.Time `json:"received"`
-	// Reused says that the session has earlier turns with this id, which no TraceQuery can reach.
+	// Reused says that the session has earlier turns with this id, which only TraceQuery.At reaches.
 	Reused   bool            `json:"reused,omitempty"`
 	Turn     int             `json:"turn"`
 	Language string          `json:"language,omitempty"`
@@ -79,6 +79,22 @@ type ModelCall struct {
 type Call struct {
 	events.Call
 	Late bool `json:"late,omitempty"`
+}
+
+// TraceOf returns what a commit's trace will be, without the calls and feedback that come after it. It needs no ClickHouse.
+func TraceOf(e *events.Envelope, unmasked bool) *Trace {
+	b := batch{hide: masker{off: unmasked}, prefixes: map[string]prefixUse{}, changes: map[agentHour]uint64{}}
+	b.add(e)
+	var prefixes []prefixRow
+	for _, use := range b.prefixes {
+		prefixes = append(prefixes, use.row(b.hide))
+	}
+	t := newTrace(&b.turns[0])
+	t.addModelCalls(&b.turns[0], b.modelCalls, prefixes)
+	for i := range b.calls {
+		t.Calls = append(t.Calls, Call{b.calls[i].call(), b.calls[i].Late})
+	}
+	return t
 }
 
 func newTrace(r *turnRow) *Trace {

@@ -68,6 +68,7 @@ func newTracer(c *config.Config, b *bus.Bus) *tracer {
 	ctx, stop := context.WithCancel(context.Background())
 	t := &tracer{config: c, bus: b, entries: make(chan entry, batchTurns), hurried: make(chan struct{}), stop: stop, stopped: make(chan struct{})}
 	go t.run(ctx)
+	go t.tally(ctx)
 	return t
 }
 
