@@ -56,6 +56,8 @@ func (b Breaker) Report(ctx context.Context, healthy bool) {
 	b.Board.Update(ctx, b.Source, func(s *State) bool {
 		if healthy {
 			*s = State{}
+		} else if time.Now().Before(s.OpenUntil) {
+			return false // the calls that were under way when it opened have nothing to add
 		} else if s.Failures++; s.Failures >= b.Threshold {
 			s.OpenUntil = time.Now().Add(b.Pause)
 		}

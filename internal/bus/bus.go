@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -42,6 +43,7 @@ const (
 	Attempts = "ATTEMPTS"
 	Breakers = "BREAKERS"
 	Keys     = "KEYS"
+	Spending = "SPENDING"
 )
 
 const (
@@ -59,6 +61,7 @@ type Bus struct {
 	replicas  int
 	handles   atomic.Pointer[handles]
 	storing   singleflight.Group
+	erasures  erasures
 }
 
 type handles struct {
@@ -77,6 +80,17 @@ func (b *Bus) Close() {
 func (b *Bus) Epoch() string {
 	info := b.stream(Input).CachedInfo()
 	return cmp.Or(info.Config.Metadata[epochKey], fmt.Sprintf("%x", info.Created.Unix()))
+}
+
+// RestoredKey, in INPUT's metadata, is the last input that was sent before the end of the backup that it came from.
+const RestoredKey = "skillbus.restored"
+
+// Restored returns the value of RestoredKey, which is 0 for a broker that came from no backup.
+func (b *Bus) Restored() (input uint64) {
+	if text := b.stream(Input).CachedInfo().Config.Metadata[RestoredKey]; text != "" {
+		input, _ = strconv.ParseUint(text, 10, 64) // restore wrote it
+	}
+	return input
 }
 
 // Retention is how long the broker keeps a user's turns.
@@ -99,6 +113,8 @@ func (b *Bus) Ensure(ctx context.Context) (err error) {
 		{Name: Replies, Subjects: []string{"reply.*.*"}, MaxAge: kept + 2*day, RePublish: &jetstream.RePublish{Source: "reply.>", Destination: "chat.out.>"}},
 		{Name: Notes, Subjects: []string{"notes.*.*.*"}, MaxAge: kept, MaxMsgsPerSubject: 1},
 		{Name: Desk, Subjects: []string{"desk.*.*.*.*"}, MaxAge: kept, MaxMsgsPerSubject: 1, AllowMsgTTL: true},
+		{Name: Forgotten, Subjects: []string{"forgotten.*.*"}, AllowMsgTTL: true},
+		{Name: Slots, Subjects: []string{"slot.*.*"}, Storage: jetstream.MemoryStorage},
 		{Name: Hooks, Subjects: []string{"hook.*.*.*"}, MaxAge: kept, Retention: jetstream.WorkQueuePolicy},
 	} {
 		// A full stream refuses new messages. Only a lone node is read directly, as a replica may be behind.
@@ -127,7 +143,7 @@ func (b *Bus) Ensure(ctx context.Context) (err error) {
 			return fmt.Errorf("set up the store %s: %w", config.Bucket, err)
 		}
 	}
-	for _, config := range []jetstream.KeyValueConfig{{Bucket: Releases, History: 64}, {Bucket: Attempts, TTL: 2 * day}, {Bucket: Breakers, TTL: day}, {Bucket: Keys}} {
+	for _, config := range []jetstream.KeyValueConfig{{Bucket: Releases, History: 64}, {Bucket: Attempts, TTL: 2 * day}, {Bucket: Breakers, TTL: day}, {Bucket: Spending, TTL: 2 * day}, {Bucket: Keys}} {
 		config.Replicas = replicas
 		err = b.ensureBucket(ctx, "KV_"+config.Bucket, config.TTL, func() error {
 			_, err := b.JS.CreateKeyValue(ctx, config)

@@ -66,13 +66,7 @@ func (b *Bus) Append(ctx context.Context, message *nats.Msg, expected uint64) (u
 		message.Header = nats.Header{}
 	}
 	message.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expected, 10))
-	ack, err := b.JS.PublishMsg(ctx, message)
-	if isConflict(err) {
-		return 0, ErrConflict
-	} else if err != nil {
-		return 0, fmt.Errorf("write to the broker: %w", err)
-	}
-	return ack.Sequence, nil
+	return b.Put(ctx, message)
 }
 
 func isConflict(err error) bool {
@@ -92,7 +86,7 @@ func (b *Bus) Pack(ctx context.Context, subject string, record any) (*nats.Msg, 
 		name := fmt.Sprintf("%s/%x", subject, sha256.Sum256(data))
 		message.Header.Set(payloadHeader, name)
 		message.Data = nil
-		_, err = b.Objects(Payloads).PutBytes(ctx, name, data)
+		err = b.putPayload(ctx, name, data)
 	}
 	return message, err
 }

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -21,6 +22,8 @@ const (
 type Queue struct {
 	Stream, Name, Filter string
 	HeadersOnly          bool
+	// MaxPending, if set, stops new deliveries while so many are unacked.
+	MaxPending int
 }
 
 // Consumer returns the consumer's name. INPUT's holds the epoch, so that no ack reaches a stream that replaced its own.
@@ -113,11 +116,11 @@ func (s *Subscriber) Close() error {
 }
 
 func (s *Subscriber) consumer(ctx context.Context) (_ jetstream.Consumer, epoch string, err error) {
-	// The broker never gives up on a message, or caps those in flight: either would leave some user stuck.
+	// The broker never gives up on a message, which would leave some user stuck.
 	epoch = s.bus.Epoch()
 	consumer, err := s.bus.JS.CreateOrUpdateConsumer(ctx, s.queue.Stream, jetstream.ConsumerConfig{
 		Durable: s.bus.Consumer(s.queue), FilterSubject: s.queue.Filter, HeadersOnly: s.queue.HeadersOnly,
-		AckPolicy: jetstream.AckExplicitPolicy, AckWait: s.ackWait, MaxDeliver: -1, MaxAckPending: -1,
+		AckPolicy: jetstream.AckExplicitPolicy, AckWait: s.ackWait, MaxDeliver: -1, MaxAckPending: cmp.Or(s.queue.MaxPending, -1),
 	})
 	return consumer, epoch, err
 }

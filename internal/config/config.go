@@ -42,10 +42,12 @@ type Config struct {
 
 	TokenRate float64 `env:"SKILLBUS_TOKEN_RATE" envDefault:"2"`
 
-	Concurrency   int           `env:"SKILLBUS_CONCURRENCY"    envDefault:"2048"`
-	AckWait       time.Duration `env:"SKILLBUS_ACK_WAIT"       envDefault:"10s"`
-	Drain         time.Duration `env:"SKILLBUS_DRAIN"          envDefault:"30s"`
-	InputDeadline time.Duration `env:"SKILLBUS_INPUT_DEADLINE" envDefault:"24h"`
+	Concurrency    int           `env:"SKILLBUS_CONCURRENCY"    envDefault:"2048"`
+	AckWait        time.Duration `env:"SKILLBUS_ACK_WAIT"       envDefault:"10s"`
+	Drain          time.Duration `env:"SKILLBUS_DRAIN"          envDefault:"30s"`
+	InputDeadline  time.Duration `env:"SKILLBUS_INPUT_DEADLINE" envDefault:"24h"`
+	MaxBacklog     int           `env:"SKILLBUS_MAX_BACKLOG" envDefault:"500"`
+	MaxActiveUsers int           `env:"SKILLBUS_MAX_ACTIVE_USERS" envDefault:"10000"`
 	// RetentionDays is 0 when it is not set, and then the streams keep what they have.
 	RetentionDays int `env:"SKILLBUS_RETENTION_DAYS"`
 
@@ -69,6 +71,8 @@ func FromEnviron(environ []string) (*Config, error) {
 		return nil, errors.New("SKILLBUS_CONCURRENCY must be 1 or more")
 	case !(c.TokenRate > 0 && c.TokenRate <= 1e9):
 		return nil, errors.New("SKILLBUS_TOKEN_RATE must be more than 0")
+	case c.MaxBacklog < 1 || c.MaxActiveUsers < 1:
+		return nil, errors.New("SKILLBUS_MAX_BACKLOG and SKILLBUS_MAX_ACTIVE_USERS must be 1 or more")
 	case c.AckWait < 100*time.Millisecond:
 		return nil, errors.New("SKILLBUS_ACK_WAIT must be 100ms or more")
 	case c.InputDeadline <= 0:

@@ -123,6 +123,8 @@ func (c *conversation) ask(ctx context.Context) (events.ModelCall, error) {
 			return call, nil
 		case ctx.Err() != nil:
 			return call, ctx.Err()
+		case errors.As(err, new(*events.Error)): // a cap
+			return call, err
 		case !errors.Is(err, model.ErrOverflow) || c.options.Shrink == maxShrinks:
 			return call, events.Errorf(events.CodeModelFailed, "%v", err)
 		}

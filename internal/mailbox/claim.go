@@ -42,6 +42,10 @@ func (m *Mailboxes) Claim(ctx context.Context, env *events.Envelope) (*Claim, er
 		// The checkpoint's route and prompt stand, as its calls were made on them.
 		c.Env, err = m.Read(ctx, last)
 		c.Env.Failure, c.expected = env.Failure, last.Sequence
+		m.refuseRestored(c.Env)
+		if cut, failure := m.bus.Erased(ctx, bus.OriginOf(&c.Env.Position)); err == nil && (cut != nil || failure != nil) {
+			c.Env, err = env, failure // it is a late write for the user's forgotten turn
+		}
 	default:
 		c.done, err = m.commitBehind(ctx, last)
 	}
@@ -87,6 +91,8 @@ func (c *Claim) write(ctx context.Context, env *events.Envelope, kind events.Kin
 		sequence, err := c.bus.Append(ctx, message, c.expected)
 		if err == nil {
 			return sequence, nil
+		} else if errors.Is(err, bus.ErrForgotten) {
+			return 0, backoff.Permanent(err)
 		}
 		// A write whose ack was lost may have been stored all the same.
 		switch next, readErr := c.bus.Next(ctx, bus.Turns, message.Subject, c.expected); {

@@ -33,6 +33,9 @@ const (
 
 // Mailboxes is every user's mailbox.
 type Mailboxes struct {
+	// MaxBacklog, if set, is how many of one user's turns may wait at once.
+	MaxBacklog int
+
 	bus *bus.Bus
 	// deadline is the age at which an input is answered with an error, and not run.
 	deadline time.Duration
@@ -43,7 +46,7 @@ type Mailboxes struct {
 // New opens the mailboxes.
 func New(b *bus.Bus, deadline time.Duration) *Mailboxes {
 	prefixes, _ := lru.New[string, *events.Prefix](4096) // fails only for a size below 1
-	return &Mailboxes{b, deadline, bus.NewTable[attempts](b, bus.Attempts), prefixes}
+	return &Mailboxes{bus: b, deadline: deadline, attempts: bus.NewTable[attempts](b, bus.Attempts), prefixes: prefixes}
 }
 
 // Of returns the mailbox of an input's subject. It returns false for a subject with a wildcard, which would read other

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -50,6 +51,9 @@ func (m *Mailboxes) Open(ctx context.Context, guard Guard, passed bool) (*events
 		return nil, err
 	}
 	last, err := m.commitBehind(ctx, record)
+	if err == nil {
+		last, err = m.unlessForgotten(ctx, last)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -68,15 +72,17 @@ func (m *Mailboxes) Open(ctx context.Context, guard Guard, passed bool) (*events
 	at := &env.Position
 	at.Mailbox, at.Epoch, at.Input, at.Guard = guard.Mailbox, guard.Epoch, head.Sequence, guard.AckSubject
 	at.Base, at.LastReply = last.sequence, reply.Sequence
-	if err := m.readTurn(ctx, env, head); err != nil || env.Failure != nil {
-		return env, err
+	if err = m.readTurn(ctx, env, head); err == nil && env.Failure == nil {
+		err = errors.Join(m.findResend(ctx, env), m.admitRetry(ctx, env, head))
 	}
-	if err := m.findResend(ctx, env); err != nil || env.Resent {
+	if m.limitBacklog(env, last, reply.Time); err != nil || env.Settled() {
+		m.refuseRestored(env)
 		return env, err
 	}
 	if age := time.Since(env.Received); age > m.deadline {
 		env.Failure = events.Errorf(events.CodeExpired, "the turn waited %s for a worker, and the limit is %s, so it was not run", age.Round(time.Second), m.deadline)
 	}
+	m.refuseRestored(env)
 	return env, m.loadSession(ctx, env, last)
 }
 

@@ -20,7 +20,7 @@ func (m *Mailboxes) ensureReply(ctx context.Context, mailbox string, c commit) (
 		if last == nil {
 			last = &bus.Record{}
 		}
-		if err != nil || c.Envelope == nil || sequenceIn(last, commitHeader) >= c.sequence {
+		if err != nil || c.Envelope == nil || c.Reply == nil || sequenceIn(last, commitHeader) >= c.sequence {
 			return last, err
 		}
 		if err := m.sendReply(ctx, c, last.Sequence); err != nil && !errors.Is(err, bus.ErrConflict) || err == nil && c.Silent() {

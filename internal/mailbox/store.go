@@ -50,9 +50,10 @@ func asideOf(of *events.Envelope) *events.Envelope {
 }
 
 func (m *Mailboxes) storeAside(ctx context.Context, aside *events.Envelope) error {
+	ctx = bus.Fence(ctx, bus.OriginOf(&aside.Position))
 	packed, err := m.pack(ctx, "turn.aside."+aside.Position.Mailbox, aside)
 	if err == nil {
-		_, err = m.bus.JS.PublishMsg(ctx, packed)
+		_, err = m.bus.Put(ctx, packed)
 	}
 	return err
 }

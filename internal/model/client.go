@@ -34,6 +34,7 @@ type Client struct {
 	http    *http.Client
 	board   breaker.Board
 	standIn StandIn
+	gate    Gate
 }
 
 // New makes a client. With neither a URL nor a key, it is not Available.
@@ -85,15 +86,19 @@ type Response struct {
 	Second bool
 }
 
-// Complete asks the model, with retries, and then the fallback model. A prompt that is too long gives ErrOverflow.
-func (c *Client) Complete(ctx context.Context, request *Request) (Response, error) {
+func (c *Client) modelsFor(request *Request) (name, fallback string) {
 	models := request.Agent.Models
 	// Local servers that hold one model accept any name.
-	name := cmp.Or(models.Main, c.config.Main, "default")
+	name = cmp.Or(models.Main, c.config.Main, "default")
 	if request.Purpose != events.PurposeExecute {
 		name = cmp.Or(models.Small, c.config.Small, name)
 	}
-	fallback := cmp.Or(models.Fallback, c.config.Fallback, name)
+	return name, cmp.Or(models.Fallback, c.config.Fallback, name)
+}
+
+// Complete asks the model, with retries, and then the fallback model. A prompt that is too long gives ErrOverflow.
+func (c *Client) Complete(ctx context.Context, request *Request) (Response, error) {
+	name, fallback := c.modelsFor(request)
 	if fallback == name {
 		return c.completeWith(ctx, name, request)
 	}

@@ -38,13 +38,18 @@ func JSON(message events.Message, shape *schema.Schema) (json.RawMessage, error)
 }
 
 // Call is Complete with a record of the call for the journal, which there is after an error too.
-func (c *Client) Call(ctx context.Context, key string, request *Request) (events.ModelCall, error) {
+func (c *Client) Call(ctx context.Context, key string, request *Request) (call events.ModelCall, err error) {
+	var response Response
+	leave, err := c.enter(ctx, request)
 	start := time.Now()
-	response, err := c.answer(ctx, key, request)
+	if err == nil {
+		defer func() { leave(request.Agent.Prices[call.Model].Of(call.Usage)) }()
+		response, err = c.answer(ctx, key, request)
+	}
 	if err == nil && response.Cut && request.Purpose != events.PurposeExecute {
 		err = errors.New("the answer was cut off")
 	}
-	call := events.ModelCall{
+	call = events.ModelCall{
 		Key: key, Purpose: request.Purpose, Model: response.Model, Prefix: request.Prefix, Messages: request.Messages,
 		Response: response.Message, Usage: response.Usage, Start: start.UTC(), Duration: time.Since(start),
 	}

@@ -36,6 +36,7 @@ type Agent struct {
 	Rollout  Rollout             `yaml:"rollout"`
 	// By model's name, so that traces show costs.
 	Prices map[string]*Price `yaml:"prices"`
+	Caps   Caps              `yaml:"caps"`
 
 	At yamlfile.Place `yaml:"-"`
 	// Skills is sorted by name, and Routed holds those that a turn can be routed to.

@@ -72,6 +72,7 @@ func (a *Agent) readSettings(problems *yamlfile.Problems) (parsed bool) {
 	}
 	a.Webhook.check(a, problems)
 	a.Rollout.check(problems)
+	a.Caps.check(a, problems)
 	if a.State == nil {
 		a.State = map[string]*Field{}
 	}

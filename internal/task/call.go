@@ -115,7 +115,8 @@ func (t *Task) checkpoint(ctx context.Context, call events.Call) error {
 
 func (t *Task) idempotencyKey(key string) string {
 	at := t.Env.Position
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %d %s", at.Mailbox, at.Epoch, at.Input, key))
+	// The time tells apart two inputs of one sequence, as there are after a restore.
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %d %d %s", at.Mailbox, at.Epoch, at.Input, t.Env.Received.UnixNano(), key))
 	return hex.EncodeToString(sum[:16])
 }
 

@@ -95,6 +95,15 @@ func (b *Box) Close() error {
 	return b.workspaces.close()
 }
 
+// Forget drops the cached answers of the users who match.
+func (b *Box) Forget(matches func(agent, user string) bool) {
+	for _, key := range b.answers.Keys() {
+		if matches(key.agent, key.user) {
+			b.answers.Remove(key)
+		}
+	}
+}
+
 // Request is one call, already checked.
 type Request struct {
 	Skill     *skill.Skill

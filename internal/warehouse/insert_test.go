@@ -193,7 +193,9 @@ func TestForget(t *testing.T) {
 		gone, elsewhere := commit(user, 1, "private"), commit(user, 2, "refund")
 		elsewhere.Agent = "bank"
 		insert(t, w, gone, aside(gone), rated(gone, events.RatingUp, "private", 0), elsewhere, commit("bo", 3, "refund"))
-		require.NoError(t, w.Forget(t.Context(), "shop", user))
+		erased, err := w.Forget(t.Context(), warehouse.Erasure{Agent: "shop", User: user})
+		require.NoError(t, err)
+		assert.EqualValues(t, 1, erased["turn_rows"])
 		assert.NotContains(t, everything(t, w, "user"), "private")
 		assert.Equal(t, "2\t2\t4\t2080\t2\t2000", ask(t, w, totals))
 		assert.NotContains(t, ask(t, w, "SELECT command FROM system.mutations"), "mia")

@@ -4,9 +4,6 @@ package warehouse
 
 import (
 	"cmp"
-	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/url"
@@ -83,20 +80,6 @@ func parseDSN(dsn string) (*clickhouse.Options, error) {
 		return nil, fmt.Errorf("the ClickHouse DSN cannot be read (%w); %s", err, form)
 	}
 	return options, nil
-}
-
-// Forget rewrites every part that holds rows of the user, and returns when none is left.
-func (w *Warehouse) Forget(ctx context.Context, agent, user string) error {
-	// ClickHouse keeps the statement in its list of mutations, so the user is named only by a hash.
-	sum := sha256.Sum256([]byte(user))
-	for _, table := range userTables {
-		err := w.conn.Exec(ctx, "ALTER TABLE "+table+" DELETE WHERE agent = ? AND SHA256(user) = unhex(?) SETTINGS mutations_sync = 2",
-			agent, hex.EncodeToString(sum[:]))
-		if err != nil && !hasCode(err, codeUnknownTable) {
-			return fmt.Errorf("erasing the user from %s: %w", table, err)
-		}
-	}
-	return nil
 }
 
 // Close releases the connections.

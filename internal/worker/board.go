@@ -7,15 +7,22 @@ import (
 	"log/slog"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"skillbus/internal/breaker"
 	"skillbus/internal/bus"
 	"skillbus/pkg/events"
 )
 
 // board keeps the circuit breakers in the broker. While it cannot be reached, they count as closed.
-type board struct{ table *bus.Table[breaker.State] }
+type board struct {
+	table      *bus.Merger[breaker.State]
+	complaints *rate.Sometimes
+}
 
-func newBoard(b *bus.Bus) board { return board{bus.NewTable[breaker.State](b, bus.Breakers)} }
+func newBoard(b *bus.Bus) board {
+	return board{bus.NewMerger[breaker.State](b, bus.Breakers), &rate.Sometimes{Interval: time.Minute}}
+}
 
 // sourceKey hides the source, whose host may come from a secret.
 func sourceKey(source string) string {
@@ -38,7 +45,9 @@ func (b board) Update(ctx context.Context, source string, change func(*breaker.S
 		return change(state)
 	})
 	if err != nil {
-		slog.Warn("a circuit breaker was not updated", "error", err)
+		b.complaints.Do(func() {
+			slog.Warn("a circuit breaker was not updated in time; this is logged once a minute at most", "error", err)
+		})
 	}
 	return changed
 }

@@ -150,7 +150,9 @@ func (p *Pool) run(ctx context.Context, claim *mailbox.Claim, start time.Time, a
 	if again && env.Turn.Stream {
 		deltas(events.Delta{ID: env.Turn.ID, Session: env.Turn.Session, Reset: true})
 	}
-	if err := p.executor.Run(ctx, execute.Job{Agent: agent, Env: env, Log: claim, Deltas: deltas}); err != nil {
+	running, stop := p.untilForgotten(ctx, env)
+	defer stop()
+	if err := p.executor.Run(running, execute.Job{Agent: agent, Env: env, Log: claim, Deltas: deltas}); err != nil {
 		return err
 	}
 	env.Time("execute", start)

@@ -57,6 +57,8 @@ type tracer struct {
 	stop    context.CancelFunc
 	stopped chan struct{}
 	store   *warehouse.Warehouse
+	// late holds the users who were erased while their rows were being inserted.
+	late map[warehouse.Erasure]bool
 }
 
 type entry struct {
@@ -168,7 +170,7 @@ func (t *tracer) insert(ctx context.Context, batch []*events.Envelope) error {
 			return err
 		}
 	}
-	return t.store.Insert(ctx, batch)
+	return t.insertUnforgotten(ctx, batch)
 }
 
 func (t *tracer) disconnect() {

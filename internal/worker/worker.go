@@ -22,6 +22,7 @@ import (
 	"skillbus/internal/execute"
 	"skillbus/internal/mailbox"
 	"skillbus/internal/model"
+	"skillbus/internal/quota"
 	"skillbus/internal/release"
 	"skillbus/internal/task"
 	"skillbus/internal/tool"
@@ -51,6 +52,8 @@ type Pool struct {
 	executor  *execute.Executor
 	tracer    *tracer
 	sessions  keyedLocks
+	// running holds each *runningTurn.
+	running sync.Map
 
 	router      *message.Router
 	subscribers []*bus.Subscriber
@@ -72,21 +75,27 @@ func Start(b *bus.Bus, releases *release.Store, c *config.Config, names []string
 	board := newBoard(b)
 	p := &Pool{config: c, bus: b, mailboxes: mailbox.New(b, c.InputDeadline), releases: releases, stopped: make(chan error, 1)}
 	p.tools = tool.NewBox(c.Tools(board))
-	p.executor = &execute.Executor{Services: task.Services{Tools: p.tools, Archive: p.mailboxes}, Models: model.New(c.Models(), board)}
+	p.executor = &execute.Executor{Services: task.Services{Tools: p.tools, Archive: p.mailboxes}, Models: model.New(c.Models(), board).Behind(quota.New(b, c.AckWait))}
+	p.mailboxes.MaxBacklog = c.MaxBacklog
 	var err error
 	logger := watermill.NewSlogLoggerWithLevelMapping(nil, map[slog.Level]slog.Level{slog.LevelInfo: slog.LevelDebug})
 	if p.router, err = message.NewRouter(message.RouterConfig{CloseTimeout: time.Second}, logger); err != nil {
 		return nil, err
 	}
 	measures := metrics.PrometheusMetricsBuilder{PrometheusRegistry: registry, Namespace: "skillbus", HandlerBuckets: prometheus.ExponentialBuckets(0.0005, 3, 13)}
-	p.router.AddMiddleware(measures.NewRouterMiddleware().Middleware, middleware.Recoverer)
+	p.router.AddMiddleware(measures.NewRouterMiddleware().Middleware, middleware.Recoverer, p.fence)
 
 	for _, name := range Names {
 		if slices.Contains(names, name) {
 			p.add(name)
 		}
 	}
-	go func() { p.stopped <- p.router.Run(context.Background()) }()
+	go func() {
+		ctx, stop := context.WithCancel(context.Background())
+		defer stop()
+		go p.watchErasures(ctx)
+		p.stopped <- p.router.Run(ctx)
+	}()
 	select {
 	case <-p.router.Running():
 		return p, nil
@@ -103,7 +112,10 @@ func (p *Pool) add(name string) {
 	}
 	switch slots := p.config.Concurrency; name {
 	case "router":
-		handle("input", InputQueue, slots, p.routeInput)
+		// A user with work has one input unacked, so this bounds what is in memory. Other users' turns wait on disk.
+		inputs := InputQueue
+		inputs.MaxPending = p.config.MaxActiveUsers
+		handle("input", inputs, slots, p.routeInput)
 		handle("route", RouteQueue, slots, p.routeNext)
 	case "assembler":
 		handle("assemble", AssembleQueue, slots, p.assemble)

@@ -116,6 +116,8 @@ type Position struct {
 	Guard string `json:"guard,omitempty"`
 	// Repair marks a turn that some worker has begun before.
 	Repair bool `json:"repair,omitempty"`
+	// Backlog is set for a turn that waited behind another of its user's.
+	Backlog Backlog `json:"backlog,omitzero"`
 	// NamedID says that the client chose the turn's id, and so may resend it.
 	NamedID bool `json:"named_id,omitempty"`
 	// RecentIDs packs, for each recent id, its hash and the sequence of its commit.
@@ -123,6 +125,12 @@ type Position struct {
 	// Sessions finds the last commit of the user's recent sessions. The commit MoreSessions lists earlier ones.
 	Sessions     []SessionRef `json:"sessions,omitempty"`
 	MoreSessions uint64       `json:"more_sessions,omitempty"`
+}
+
+// Backlog says that a turn was the Count-th of those that its user had waiting At a moment.
+type Backlog struct {
+	At    time.Time `json:"at"`
+	Count int       `json:"count"`
 }
 
 // SessionRef finds a session's state.

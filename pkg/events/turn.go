@@ -138,4 +138,7 @@ const (
 	CodeNoConfirmation Code = "no_such_confirmation"
 	CodeDeskRefused    Code = "desk_refused"
 	CodeBacklog        Code = "backlog"
+	CodeSpendingCap    Code = "spending_cap"
+	CodeRetryRefused   Code = "retry_refused"
+	CodeRestored       Code = "restored"
 )
