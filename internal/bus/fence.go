@@ -97,7 +97,9 @@ func (b *Bus) Put(ctx context.Context, message *nats.Msg) (sequence uint64, err 
 		stream, sequence = ack.Stream, ack.Sequence
 		return nil
 	}, func(ctx context.Context) error {
-		if record, err := b.At(ctx, stream, sequence); record == nil || stream == Stages { // its reader drops a handover
+		if stream == Stages {
+			return nil // its reader drops a handover
+		} else if record, err := b.At(ctx, stream, sequence); record == nil {
 			return err
 		}
 		return b.stream(stream).DeleteMsg(ctx, sequence)
