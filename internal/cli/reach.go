@@ -8,7 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"skillbus/internal/bus"
 	"skillbus/internal/config"
+	"skillbus/internal/daemon"
 	"skillbus/internal/server"
 )
 
@@ -58,4 +60,16 @@ func withPrivateServer(command *cobra.Command, c *config.Config, traces bool, us
 		err = use(&reach, c.NATSURL == "")
 	}
 	return errors.Join(err, s.Stop())
+}
+
+// withBroker connects to the broker, which is a private one if the data folder's server has stopped.
+func withBroker(command *cobra.Command, c *config.Config, use func(*bus.Bus) error) error {
+	return withServer(command, c, false, func(c *config.Config, _ bool) error {
+		b, err := daemon.Connect(command.Context(), c, "skillbus "+command.Name())
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		return use(b)
+	})
 }

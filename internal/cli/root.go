@@ -30,6 +30,7 @@ func Root(c *config.Config) *cobra.Command {
 	group("Test", testCommands(c)...)
 	group("Release", releaseCommands(c)...)
 	group("Look inside", sqlCommand(c), traceCommand(c))
+	group("Look after the data", dataCommands(c)...)
 	return root
 }
 

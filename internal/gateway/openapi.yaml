@@ -95,6 +95,28 @@ paths:
       responses:
         "200": {description: What was stored., content: {application/json: {schema: {$ref: "#/components/schemas/Feedback"}}}}
         default: {$ref: "#/components/responses/Failure"}
+  /v1/agents/{agent}/users/{user}:
+    parameters: [$ref: "#/components/parameters/agent", $ref: "#/components/parameters/user"]
+    delete:
+      operationId: forgetUser
+      tags: [admin]
+      summary: Erase a user from every stream, store and table
+      description: It takes a few seconds, and is safe to repeat. After an error, send it again.
+      responses:
+        "200":
+          description: The receipt.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [agent, user, time, records, rows]
+                properties:
+                  agent: {type: string}
+                  user: {type: string}
+                  time: {type: string, format: date-time}
+                  records: {type: object, additionalProperties: {type: integer}, description: By stream or store.}
+                  rows: {type: [object, "null"], additionalProperties: {type: integer}, description: By table; null if there is no ClickHouse.}
+        default: {$ref: "#/components/responses/Failure"}
   /v1/chat/completions:
     post:
       operationId: createChatCompletion

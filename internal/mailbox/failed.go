@@ -76,7 +76,7 @@ func (f *Failed) follow(later *events.Envelope) {
 	if later.Turn.ID == f.RetryID() {
 		f.Retried = later.Turn.ID
 	} else if tool := changedBy(later); tool != "" && f.Obstacle == "" && f.Retried == "" {
-		f.Obstacle = fmt.Sprintf("the user's later turn %s called %s, which it could repeat", later.Turn.ID, tool)
+		f.Obstacle = fmt.Sprintf("the user's later turn %q called %s, which it could repeat", later.Turn.ID, tool)
 	}
 }
 

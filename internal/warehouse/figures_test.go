@@ -80,7 +80,8 @@ func TestTalliesChangeNoFigure(t *testing.T) {
 		q.Step = time.Minute
 		assert.Equal(t, after, counts(figures()[0]), "minutes come from the rows")
 
-		require.NoError(t, w.Forget(t.Context(), "shop", "mia"))
+		_, err := w.Forget(t.Context(), warehouse.Erasure{Agent: "shop", User: "mia"})
+		require.NoError(t, err)
 		assert.NotRegexp(t, "mia|hello", ask(t, w, "SELECT * EXCEPT (latency, queue) FROM tally_rows"))
 		q.Step = day
 		assert.Equal(t, "model=7 route=3 tool=3 turn=3 ", counts(figures()[0]), "past hours come from the tallies")
