@@ -156,6 +156,14 @@ func (c *Cluster) Configure(name string, content []byte) error {
 // CA is the file of the certificate that signed the nodes'.
 func (c *Cluster) CA() string { return filepath.Join(c.Dir, "nats", "tls", "ca.pem") }
 
+// Addresses returns where the nodes take clients.
+func (c *Cluster) Addresses() (addresses []string) {
+	for _, node := range c.Nodes {
+		addresses = append(addresses, node.Address)
+	}
+	return addresses
+}
+
 // URL reaches the cluster as a user, by the nodes' addresses unless others are given.
 func (c *Cluster) URL(user string, addresses ...string) string {
 	var password string
@@ -165,9 +173,7 @@ func (c *Cluster) URL(user string, addresses ...string) string {
 		}
 	}
 	if addresses == nil {
-		for _, node := range c.Nodes {
-			addresses = append(addresses, node.Address)
-		}
+		addresses = c.Addresses()
 	}
 	var urls []string
 	for _, address := range addresses {
