@@ -46,12 +46,16 @@ func NewKeyring(b *bus.Bus, adminKey string) *Keyring {
 // Identify returns the holder of a credential, or ErrDenied.
 func (k *Keyring) Identify(ctx context.Context, credential string) (Caller, error) {
 	switch {
-	case k.admin != "" && matches(credential, digest(k.admin)):
+	case k.isAdmin(credential):
 		return Caller{Admin: true}, nil
 	case strings.HasPrefix(credential, keyPrefix):
 		return k.keyHolder(ctx, credential)
 	}
 	return k.tokenHolder(ctx, credential)
+}
+
+func (k *Keyring) isAdmin(secret string) bool {
+	return k.admin != "" && matches(secret, digest(k.admin))
 }
 
 func digest(secret string) []byte {

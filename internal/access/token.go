@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"crypto/hkdf"
 	"crypto/rand"
@@ -17,31 +18,43 @@ const saltEntry = "salt"
 
 type claims struct {
 	jwt.RegisteredClaims
-	Agent string `json:"agent"`
+	Agent string `json:"agent,omitempty"`
 	Key   string `json:"key,omitempty"`
 }
 
 // Issue makes a token for one user of one agent.
 func (k *Keyring) Issue(ctx context.Context, by Caller, agent, user string, expires time.Time) (string, error) {
+	return k.sign(ctx, claims{jwt.RegisteredClaims{Subject: user, ExpiresAt: jwt.NewNumericDate(expires)}, agent, by.Key})
+}
+
+func (k *Keyring) sign(ctx context.Context, granted claims) (string, error) {
 	secret, err := k.signingKey(ctx)
 	if err != nil {
 		return "", err
 	}
-	granted := claims{jwt.RegisteredClaims{Subject: user, ExpiresAt: jwt.NewNumericDate(expires)}, agent, by.Key}
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, granted).SignedString(secret)
 }
 
-func (k *Keyring) tokenHolder(ctx context.Context, token string) (Caller, error) {
-	var granted claims
+func (k *Keyring) verify(ctx context.Context, token string) (granted claims, _ error) {
 	var brokerErr error
 	_, err := jwt.ParseWithClaims(token, &granted, func(*jwt.Token) (secret any, _ error) {
 		secret, brokerErr = k.signingKey(ctx)
 		return secret, brokerErr
 	}, jwt.WithValidMethods([]string{"HS256"}), jwt.WithExpirationRequired())
+	if err != nil {
+		return claims{}, cmp.Or(brokerErr, ErrDenied)
+	}
+	return granted, nil
+}
+
+func (k *Keyring) tokenHolder(ctx context.Context, token string) (Caller, error) {
+	granted, err := k.verify(ctx, token)
 	switch {
-	case brokerErr != nil:
-		return Caller{}, brokerErr
-	case err != nil || granted.Subject == "":
+	case err != nil:
+		return Caller{}, err
+	case k.admin != "" && granted.isFor(forPass):
+		return Caller{Admin: true}, nil
+	case granted.Subject == "":
 		return Caller{}, ErrDenied
 	case granted.Key != "":
 		if _, err := k.live(ctx, granted.Key); err != nil {

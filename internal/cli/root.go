@@ -29,7 +29,7 @@ func Root(c *config.Config) *cobra.Command {
 	group("Write skills", authorCommands(c)...)
 	group("Test", testCommands(c)...)
 	group("Release", releaseCommands(c)...)
-	group("Look inside", sqlCommand(c), traceCommand(c))
+	group("Look inside", consoleCommand(c), sqlCommand(c), traceCommand(c))
 	group("Look after the data", dataCommands(c)...)
 	return root
 }

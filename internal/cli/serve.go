@@ -98,6 +98,7 @@ func greet(command *cobra.Command, c *config.Config, s *server.Server) {
 		key = "SKILLBUS_ADMIN_KEY"
 	}
 	fmt.Fprintf(notes(command), "skillbus is ready on %s and %s; the admin key is in %s\n", s.Site.URL, &url.URL{Scheme: "nats", Host: broker}, key)
+	showConsole(command, s)
 	if c.BaseURL == "" && c.APIKey == "" {
 		fmt.Fprintln(notes(command), "no model is set, so only direct and composed skills answer here; set OPENAI_BASE_URL, OPENAI_API_KEY and SKILLBUS_MODEL")
 	}

@@ -10,16 +10,20 @@ import (
 
 	"skillbus/internal/bus"
 	"skillbus/internal/config"
+	"skillbus/internal/console"
 	"skillbus/internal/daemon"
 	"skillbus/internal/gateway"
 	"skillbus/internal/release"
 	"skillbus/internal/worker"
 )
 
-// Mount adds the gateway, and the lag of every queue, to a site.
-func Mount(site *daemon.Site, b *bus.Bus, releases *release.Store, c *config.Config) error {
+// Mount adds the gateway, the console and the lag of every queue to a site.
+func Mount(site *daemon.Site, b *bus.Bus, releases *release.Store, c *config.Config, traces console.Traces) error {
 	site.Metrics.MustRegister(worker.Lag(b, worker.Names...))
-	_, err := gateway.Mount(site, b, releases, c)
+	g, err := gateway.Mount(site, b, releases, c)
+	if err == nil {
+		console.Mount(site, g, traces)
+	}
 	return err
 }
 
@@ -43,7 +47,7 @@ func Program(c *config.Config) *cobra.Command {
 			return err
 		}
 		defer site.Stop(c.Drain)
-		if err := Mount(site, b, release.NewStore(b), c); err != nil {
+		if err := Mount(site, b, release.NewStore(b), c, c.WarehouseDSN); err != nil {
 			return err
 		}
 		site.Ready(b)

@@ -78,11 +78,7 @@ func Mount(site *daemon.Site, b *bus.Bus, releases *release.Store, c *config.Con
 	g.Admin("GET /v1/cases", g.listCases)
 	g.Admin("GET "+sessionPath+"/desk", g.getDesk)
 	g.Admin("POST "+sessionPath+"/desk", g.postDesk)
-	g.mux.HandleFunc("GET /v1/openapi.json", func(w http.ResponseWriter, r *http.Request) {
-		if err := serveOpenAPI(w, r); err != nil {
-			writeError(w, r, err)
-		}
-	})
+	g.Open("GET /v1/openapi.json", serveOpenAPI)
 
 	// Credentials travel in a header and never in a cookie, so another origin gains nothing by being let in.
 	browsers := cors.New(cors.Options{
@@ -91,6 +87,15 @@ func Mount(site *daemon.Site, b *bus.Bus, releases *release.Store, c *config.Con
 	requests := promauto.With(site.Metrics).NewCounterVec(prometheus.CounterOpts{Name: "skillbus_http_requests_total", Help: "Requests under /v1/."}, []string{"code"})
 	site.Mux.Handle("/v1/", promhttp.InstrumentHandlerCounter(requests, browsers.Handler(g.mux)))
 	return g, nil
+}
+
+// Open adds a route under /v1/ that needs no credential.
+func (g *Gateway) Open(pattern string, serve Handler) {
+	g.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		if err := serve(w, r); err != nil {
+			writeError(w, r, err)
+		}
+	})
 }
 
 // Admin adds a route under /v1/ that needs the admin key.

@@ -94,7 +94,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	}
 	// Requests under way need the workers, so the site stops before them.
 	defer s.onStop(func() { s.Site.Stop(c.Drain) })
-	if err := front.Mount(s.Site, s.Bus, s.Releases, c); err != nil {
+	if err := front.Mount(s.Site, s.Bus, s.Releases, c, s.traces); err != nil {
 		return err
 	}
 	if err := s.announce(func(info *config.Server) {

@@ -99,6 +99,16 @@ func (s *Server) trace(ctx context.Context, c *config.Config, stops *[]func() er
 	return err
 }
 
+// traces is WaitForClickHouse for the console, which cannot wait.
+func (s *Server) traces() (string, error) {
+	select {
+	case <-s.settled:
+		return s.Info().ClickHouseDSN, s.engineError
+	default:
+		return "", errors.New("ClickHouse is starting, and the first start fetches it")
+	}
+}
+
 // WaitForClickHouse returns its DSN once it is up, or the reason why it will not be.
 func (s *Server) WaitForClickHouse(ctx context.Context) (string, error) {
 	select {

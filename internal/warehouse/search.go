@@ -21,7 +21,8 @@ type Search struct {
 	Equal map[string]string
 	// Text is part of what the customer or the bot said, in any letter case, or a whole id, user or trace id.
 	Text, Rating string
-	// Tool and ToolError choose turns with such a call. ToolError is the Detail of Tools.
+	// Tool and ToolError choose turns with such a call. ToolError is the Detail of Tools. The skill and version
+	// in Equal are then the call's, as one skill may call another.
 	Tool, ToolError string
 	// Bot leaves out the turns that a person had.
 	Bot, Repeated bool
@@ -120,15 +121,20 @@ func (s *Search) sql(slice Span, limit int) (sql string, args []any) {
 		args = append(args, clickhouse.Named(name, text))
 		return "{" + name + ":String}"
 	}
+	byCall, ofCall := s.Tool != "" || s.ToolError != "", within
 	for _, column := range Searchable {
 		text, chosen := s.Equal[column]
-		where(chosen, column+" = "+value(column, text))
+		if condition := column + " = " + value(column, text); chosen && byCall && (column == "skill" || column == "version") {
+			ofCall += " AND " + condition
+		} else {
+			where(chosen, condition)
+		}
 	}
 	where(s.Text != "", fmt.Sprintf("(%[2]s(text, %[1]s) > 0 OR %[2]s(reply, %[1]s) > 0 OR id = %[1]s OR user = %[1]s OR trace_id = %[1]s)",
 		value("words", s.Text), "positionCaseInsensitiveUTF8"))
 	where(s.Rating != "", "(time, input) IN (SELECT time, input FROM feedback WHERE "+within+" AND rating = "+value("rating", s.Rating)+")")
-	where(s.Tool != "" || s.ToolError != "", fmt.Sprintf("(time, input) IN (SELECT time, input FROM call_rows WHERE %s AND %s IN ('', tool) AND %s IN ('', %s))",
-		within, value("tool", s.Tool), value("tool_error", s.ToolError), facts[Tools].values["detail"]))
+	where(byCall, fmt.Sprintf("(time, input) IN (SELECT time, input FROM call_rows WHERE %s AND %s IN ('', tool) AND %s IN ('', %s))",
+		ofCall, value("tool", s.Tool), value("tool_error", s.ToolError), facts[Tools].values["detail"]))
 	where(s.Bot, "route_method != 'held'")
 	where(s.Repeated, "repeated")
 	where(s.Slower > 0, fmt.Sprintf("latency_ms >= %f", milliseconds(s.Slower)))

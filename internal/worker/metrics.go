@@ -36,17 +36,24 @@ func (lag) Describe(out chan<- *prometheus.Desc) {
 func (l lag) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-workers:
 	for _, name := range l.workers {
-		var waiting, held uint64
-		for _, queue := range Queues[name] {
-			depth, err := l.bus.Depth(ctx, queue)
-			if err != nil {
-				continue workers // no figure is better than a wrong one
-			}
-			waiting, held = waiting+depth.Waiting, held+depth.Held
+		depth, err := Depth(ctx, l.bus, name)
+		if err != nil {
+			continue // no figure is better than a wrong one
 		}
-		out <- prometheus.MustNewConstMetric(lagMetric, prometheus.GaugeValue, float64(waiting), name)
-		out <- prometheus.MustNewConstMetric(heldMetric, prometheus.GaugeValue, float64(held), name)
+		out <- prometheus.MustNewConstMetric(lagMetric, prometheus.GaugeValue, float64(depth.Waiting), name)
+		out <- prometheus.MustNewConstMetric(heldMetric, prometheus.GaugeValue, float64(depth.Held), name)
 	}
+}
+
+// Depth sums up the queues of one kind of worker.
+func Depth(ctx context.Context, b *bus.Bus, worker string) (total bus.Depth, _ error) {
+	for _, queue := range Queues[worker] {
+		depth, err := b.Depth(ctx, queue)
+		if err != nil {
+			return total, err
+		}
+		total.Waiting, total.Held = total.Waiting+depth.Waiting, total.Held+depth.Held
+	}
+	return total, nil
 }
