@@ -3,22 +3,20 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"skillbus/internal/config"
-	"skillbus/internal/eval"
 	"skillbus/internal/release"
 	"skillbus/internal/skill"
 )
 
-// gate runs an agent's cases against it and against the live release, and refuses a regression. Cases that cannot run
-// here, as with no model, are counted and block nothing.
-func gate(command *cobra.Command, c *config.Config, releases *release.Store, agent *skill.Agent, dir string) error {
+// gate runs a folder's cases against a candidate and against the stable release, and refuses a regression. The candidate
+// is the folder's agent, unless only a part of that is to go out.
+func gate(command *cobra.Command, c *config.Config, releases *release.Store, candidate, agent *skill.Agent, dir string) error {
 	ctx, runner := command.Context(), newRunner(c)
 	live, err := releases.Current(ctx, agent.Name)
-	if err != nil || live == agent.Folder.Digest() {
+	if err != nil || live == candidate.Folder.Digest() {
 		return err
 	}
 	suites, err := loadSuites(command, runner, agent, dir)
@@ -27,24 +25,16 @@ func gate(command *cobra.Command, c *config.Config, releases *release.Store, age
 	} else if !hasCases(suites) {
 		return nil
 	}
-	var baseline *eval.Report
+	var before *skill.Agent
 	if live != "" {
-		before, err := releases.Load(ctx, live)
-		if err == nil {
-			runner.Load(before) // for its recorded answers alone
-			baseline, err = runner.Run(ctx, before, suites)
-		}
-		if err != nil && !errors.Is(err, release.ErrInvalid) {
+		if before, err = releases.Load(ctx, live); err != nil && !errors.Is(err, release.ErrInvalid) {
 			return err
 		}
 	}
-	report, err := runner.Run(ctx, agent, suites)
+	report, err := runner.Gate(ctx, before, candidate, suites)
 	if err != nil {
 		return err
-	}
-	// The workers of an agent that needs a model have one, and do not guess where this process must.
-	needsModel := slices.ContainsFunc(agent.Routed, func(s *skill.Skill) bool { return !s.AnswersItself() })
-	if report.Judge(baseline, eval.Rules{SpareGuesses: needsModel}); len(report.Faults) == 0 {
+	} else if len(report.Faults) == 0 {
 		fmt.Fprintln(notes(command), "evals:", report.Total.Counts())
 		return nil
 	}

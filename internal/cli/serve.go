@@ -38,7 +38,7 @@ func serverFlags(command *cobra.Command, c *config.Config, defaults server.Optio
 			return nil, err
 		}
 		for _, agent := range agents {
-			if err := publish(command.Context(), s.Releases, agent, notes(command)); err != nil {
+			if err := offer(command.Context(), s.Releases, agent, actor(c)+" ("+command.Name()+")", notes(command)); err != nil {
 				return nil, errors.Join(err, s.Stop())
 			}
 		}
@@ -64,7 +64,7 @@ func serveCommand(c *config.Config) *cobra.Command {
 		}
 		var watchers sync.WaitGroup
 		for i := 0; *watching && i < len(dirs) && err == nil; i++ {
-			err = watch(ctx, &watchers, dirs[i], agents[i], s.Releases, notes(command))
+			err = watch(ctx, &watchers, dirs[i], agents[i], s.Releases, actor(c)+" (--watch)", notes(command))
 		}
 		if err == nil {
 			greet(command, c, s)

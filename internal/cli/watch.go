@@ -25,7 +25,7 @@ import (
 const stillness = 100 * time.Millisecond
 
 // watch publishes a folder again after each save, until ctx ends.
-func watch(ctx context.Context, running *sync.WaitGroup, dir string, live *skill.Agent, releases *release.Store, out io.Writer) error {
+func watch(ctx context.Context, running *sync.WaitGroup, dir string, live *skill.Agent, releases *release.Store, by string, out io.Writer) error {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
 		return fmt.Errorf("watch %s: %w", dir, err)
@@ -43,7 +43,7 @@ func watch(ctx context.Context, running *sync.WaitGroup, dir string, live *skill
 		if err != nil {
 			return err
 		}
-		if err := publish(ctx, releases, agent, out); err != nil {
+		if err := offer(ctx, releases, agent, by, out); err != nil {
 			last = "" // the files are good, so the next save tries them again
 			return err
 		}

@@ -75,6 +75,7 @@ func Mount(site *daemon.Site, b *bus.Bus, releases *release.Store, c *config.Con
 	g.handle("GET /v1/models/{agent}", g.getModel)
 	g.Admin("GET /v1/agents", g.listAgents)
 	g.Admin("DELETE "+UserPath, g.forgetUser)
+	g.mountReleases()
 	g.Admin("GET /v1/cases", g.listCases)
 	g.Admin("GET "+sessionPath+"/desk", g.getDesk)
 	g.Admin("POST "+sessionPath+"/desk", g.postDesk)

@@ -183,6 +183,41 @@ paths:
                 required: [agents]
                 properties: {agents: {type: array, items: {type: object, required: [name, release], properties: {name: {type: string}, release: {type: string}}}}}
         default: {$ref: "#/components/responses/Failure"}
+  /v1/agents/{agent}/releases:
+    parameters: [{$ref: "#/components/parameters/agent"}]
+    get:
+      operationId: getReleases
+      tags: [admin]
+      summary: Show what an agent runs, what the guard sees, and who changed what
+      responses:
+        "200":
+          description: The same as "skillbus status --json".
+          content: {application/json: {schema: {$ref: "#/components/schemas/ReleaseStatus"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/agents/{agent}/releases/rollback:
+    parameters: [{$ref: "#/components/parameters/agent"}]
+    post:
+      operationId: rollBack
+      tags: [admin]
+      summary: Take back the canary, or else the stable release
+      description: A turn that is sent after the answer gets the restored release. With nothing to go back to, the answer is 409.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                from: {type: string, description: "The release that is to go. If another would, the answer is 409, so a request with it is safe to repeat."}
+                to: {type: string, description: An earlier release to go back to.}
+                knowledge: {type: boolean, description: "Take back the last change to the knowledge, and nothing else."}
+                by: {type: string, default: admin, description: For the history.}
+                reason: {type: string}
+      responses:
+        "200":
+          description: The change.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ReleaseChange"}}}
+        default: {$ref: "#/components/responses/Failure"}
   /v1/cases:
     get:
       operationId: listCases
@@ -270,6 +305,65 @@ components:
               error: {type: object, required: [code, message], properties: {code: {type: string}, message: {type: string}}}
   # The gateway adds Turn, Reply and Delta, from pkg/events/schemas, when it serves this at /v1/openapi.json.
   schemas:
+    ReleaseVersion:
+      type: object
+      required: [release, skills]
+      properties: {release: {type: string}, skills: {type: string}, knowledge: {type: string}}
+    ReleaseStatus:
+      type: object
+      required: [agent, stable, versions, earlier, history]
+      properties:
+        agent: {type: string}
+        stable: {$ref: "#/components/schemas/ReleaseVersion"}
+        versions: {type: object, additionalProperties: {type: string}, description: The stable release's skills.}
+        rollout:
+          type: object
+          required: [id, canary, share, since, rules]
+          properties:
+            id: {type: integer}
+            canary: {$ref: "#/components/schemas/ReleaseVersion"}
+            share: {type: integer, description: The percentage of users who get the canary.}
+            since: {type: string, format: date-time}
+            rules: {type: object, description: "The rollout key of agent.yaml, with its defaults."}
+        guard:
+          type: object
+          description: Missing if no guard has reported on this step in the last 30 seconds.
+          required: [updated, stable, canary, comparisons]
+          properties:
+            updated: {type: string, format: date-time}
+            stable: {type: object, properties: {users: {type: integer}, turns: {type: integer}}}
+            canary: {type: object, properties: {users: {type: integer}, turns: {type: integer}}}
+            waiting: {type: string, description: What speaks against the next step.}
+            comparisons: {type: array, items: {$ref: "#/components/schemas/Comparison"}}
+        earlier: {type: array, items: {$ref: "#/components/schemas/ReleaseVersion"}}
+        history: {type: array, items: {$ref: "#/components/schemas/ReleaseChange"}, description: The latest first.}
+    ReleaseChange:
+      type: object
+      required: [number, time, by, action, to, share]
+      properties:
+        number: {type: integer}
+        time: {type: string, format: date-time}
+        by: {type: string}
+        action: {enum: [published, rolled_back, knowledge_published, knowledge_rolled_back, rollout_started, rollout_stepped, rollout_finished, rollout_ended]}
+        from: {type: string}
+        to: {type: string}
+        share: {type: integer, description: The percentage of users who get the release in "to".}
+        skills: {type: array, items: {type: string}, description: The first few that differ.}
+        more: {type: integer}
+        reason: {type: string}
+        evidence: {$ref: "#/components/schemas/Comparison"}
+    Comparison:
+      type: object
+      required: [metric, stable, canary, unit, users, evidence]
+      properties:
+        metric: {enum: [failures, failed_calls, feedback, handoffs, latency, tokens, selection]}
+        skill: {type: string, description: Whose selection it is.}
+        segment: {type: string, examples: [language=zh, length=long, source=get_order, skill=refund]}
+        stable: {type: number}
+        canary: {type: number}
+        unit: {enum: ["%", ms, tokens]}
+        users: {type: integer, description: Those of the canary.}
+        evidence: {type: number, description: "From 1, the guard rolls back at its next look."}
     Transcript:
       type: object
       required: [session, turns]

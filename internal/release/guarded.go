@@ -2,9 +2,11 @@ package release
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -14,6 +16,9 @@ import (
 
 // guardName is who the history says made the guard's changes.
 const guardName = "guard"
+
+// noticePrefix and an Action make the type of a webhook.
+const noticePrefix = "release."
 
 // asGuard edits a record only if its rollout is still the one that the evidence is about. So of any number of guards
 // that reach a verdict, one acts.
@@ -57,7 +62,7 @@ func (s *Store) EndRound(ctx context.Context, agent string, seen *Rollout, after
 // Tell queues the webhook of one of the guard's changes, and notes that it has.
 func (s *Store) Tell(ctx context.Context, agent string, change *Change) error {
 	id := fmt.Sprintf("r-%s-%s-%d", s.bus.Epoch(), agent, change.Number)
-	if err := webhook.Enqueue(ctx, s.bus, agent, "", id, "release."+string(change.Action), change); err != nil {
+	if err := webhook.Enqueue(ctx, s.bus, agent, "", id, noticePrefix+string(change.Action), change); err != nil {
 		return err
 	}
 	_, err := s.By(guardName, "").edit(ctx, agent, false, func(e *edit) error {
@@ -65,6 +70,17 @@ func (s *Store) Tell(ctx context.Context, agent string, change *Change) error {
 		return nil
 	})
 	return err
+}
+
+// CanaryOf returns the canary that a notice from Tell is about, or "" for any other notice.
+func CanaryOf(notice *webhook.Notice) string {
+	var change Change
+	if !strings.HasPrefix(notice.Type, noticePrefix) || json.Unmarshal(notice.Data, &change) != nil {
+		return ""
+	} else if change.Action == RolledBack {
+		return change.From
+	}
+	return change.To
 }
 
 // Watch calls changed with each agent's record, and again whenever it changes, until ctx ends or the broker fails.

@@ -24,7 +24,7 @@ func (e Editor) Publish(ctx context.Context, agent *skill.Agent, endRollout bool
 			e.record(ctx, RolloutEnded, r.Canary.Release, e.Stable.Release, 100)
 			e.Rollout = nil
 		case e.Stable != version:
-			return refuse("%s; finish it with \"skillbus rollout %s --share 100\", roll it back, or publish with --end-rollout", e.underWay(), e.agent)
+			return refuse("%s; finish it with \"skillbus rollout %s --to 100\", roll it back, or publish with --end-rollout", e.underWay(), e.agent)
 		}
 		return e.publish(ctx, agent.Folder, version)
 	})

@@ -19,7 +19,7 @@ func (e Editor) Start(ctx context.Context, agent *skill.Agent, rules skill.Rollo
 	return e.edit(ctx, agent.Name, false, func(e *edit) error {
 		switch {
 		case e.Rollout != nil:
-			return refuse("%s; finish it with \"skillbus rollout %s --share 100\", or roll it back", e.underWay(), e.agent)
+			return refuse("%s; finish it with \"skillbus rollout %s --to 100\", or roll it back", e.underWay(), e.agent)
 		case e.Stable == version:
 			return refuse("every user of %s has release %s already, so there is nothing to roll out", e.agent, version.Release)
 		case share == 100:

@@ -113,6 +113,27 @@ type Change struct {
 	Evidence *Comparison `json:"evidence,omitempty"`
 }
 
+func (c Change) String() string {
+	switch c.Action {
+	case RolledBack:
+		return fmt.Sprintf("rolled back from %s to %s", c.From, c.To)
+	case KnowledgePublished:
+		return "published knowledge, as " + c.To
+	case KnowledgeRolledBack:
+		return "rolled back knowledge, as " + c.To
+	case RolloutStarted:
+		return fmt.Sprintf("started to roll out %s, to %d%% of users", c.To, c.Share)
+	case RolloutStepped:
+		return fmt.Sprintf("took %s to %d%% of users", c.To, c.Share)
+	case RolloutFinished:
+		return fmt.Sprintf("finished rolling out %s, which is now stable", c.To)
+	case RolloutEnded:
+		return "ended the rollout of " + c.From
+	default:
+		return "published " + c.To
+	}
+}
+
 // Refusal is an error that is the caller's to mend.
 type Refusal string
 

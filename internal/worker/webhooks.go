@@ -4,6 +4,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"skillbus/internal/bus"
+	"skillbus/internal/release"
 	"skillbus/internal/webhook"
 )
 
@@ -14,11 +15,15 @@ func (p *Pool) notify(msg *message.Message) ([]*message.Message, error) {
 	if err := p.bus.Unpack(ctx, &d.Record, &notice); err != nil {
 		return nil, dropUnreadable(d, err)
 	}
-	release, err := p.releases.Current(ctx, notice.Agent)
-	if err != nil || release == "" {
+	stable, err := p.releases.Current(ctx, notice.Agent)
+	if err != nil || stable == "" {
 		return nil, err
 	}
-	agent, err := p.releases.Load(ctx, release)
+	agent, err := p.releases.Load(ctx, stable)
+	// A canary may be the first release to name a webhook.
+	if canary := release.CanaryOf(&notice); err == nil && agent.Webhook == nil && canary != "" {
+		agent, err = p.releases.Load(ctx, canary)
+	}
 	if err != nil || agent.Webhook == nil {
 		return nil, err
 	}

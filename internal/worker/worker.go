@@ -20,6 +20,7 @@ import (
 	"skillbus/internal/bus"
 	"skillbus/internal/config"
 	"skillbus/internal/execute"
+	"skillbus/internal/guard"
 	"skillbus/internal/mailbox"
 	"skillbus/internal/model"
 	"skillbus/internal/quota"
@@ -52,6 +53,7 @@ type Pool struct {
 	executor  *execute.Executor
 	tracer    *tracer
 	sessions  keyedLocks
+	stopGuard func()
 	// running holds each *runningTurn.
 	running sync.Map
 
@@ -98,6 +100,10 @@ func Start(b *bus.Bus, releases *release.Store, c *config.Config, names []string
 	}()
 	select {
 	case <-p.router.Running():
+		// The guard runs off the reply path, in the worker that needs no ClickHouse.
+		if slices.Contains(names, "summarizer") {
+			p.stopGuard = guard.Start(b, releases, p.mailboxes)
+		}
 		return p, nil
 	case err := <-p.stopped:
 		return nil, fmt.Errorf("start the workers: %w", err)
@@ -132,6 +138,9 @@ func (p *Pool) add(name string) {
 
 // Stop lets the turns in hand finish, for as long as the drain time, and gives back any that have not.
 func (p *Pool) Stop() error {
+	if p.stopGuard != nil {
+		defer p.stopGuard()
+	}
 	if p.tracer != nil {
 		p.tracer.hurry()
 	}
