@@ -227,7 +227,7 @@ func TestReplay(t *testing.T) {
 
 func TestReplayOfAStoppedServerThatHadNoModel(t *testing.T) {
 	t.Parallel()
-	w, ran := record(t, setup{agent: busy})
+	w, ran := record(t, setup{agent: busy, embedded: true})
 	other := newWorld(t, setup{bare: true, model: moody})
 	environ := slices.DeleteFunc(slices.Clone(other.environ), func(pair string) bool { return strings.HasPrefix(pair, "SKILLBUS_NATS_URL") })
 	address := w.Bus.Conn.ConnectedAddr()

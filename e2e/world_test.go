@@ -44,7 +44,9 @@ type setup struct {
 	model modeltest.Model
 	// traces gives the world a ClickHouse, and bare leaves the workers to the test.
 	traces, bare bool
-	env          []string
+	// embedded is for a test of the data folder, which no other broker would do for.
+	embedded bool
+	env      []string
 }
 
 // world is one server, with a model and tools that the test controls.
@@ -57,6 +59,8 @@ type world struct {
 	dataDir string
 	client  *client.Client
 	tools   *http.ServeMux
+	// restartBroker is set for a broker that is not embedded.
+	restartBroker func()
 
 	mu       sync.Mutex
 	requests []*modeltest.Request
@@ -84,6 +88,8 @@ func newWorld(t *testing.T, s setup) *world {
 	if s.traces {
 		w.environ = append(w.environ, "SKILLBUS_CLICKHOUSE_DSN="+warehousetest.DSN(t))
 	}
+	w.useOutsideBroker()
+	w.embedded = w.brokerURL() == ""
 	w.boot(server.AnyPort)
 	w.environ = append(w.environ, "SKILLBUS_NATS_URL="+w.Config.NATSURL)
 	t.Cleanup(func() { require.NoError(t, w.Stop()) })
@@ -106,7 +112,7 @@ func (w *world) boot(natsAddress string) {
 	w.Helper()
 	c, err := config.FromEnviron(w.environ)
 	require.NoError(w, err)
-	if c.DataDir = w.dataDir; w.Server != nil && w.Config.NATSCA == "" {
+	if c.DataDir = w.dataDir; w.embedded {
 		c.NATSURL = "" // it is the embedded broker's, from before a restart
 	}
 	options := server.Options{HTTP: server.AnyPort, NATS: natsAddress, Workers: worker.Names, ClickHouse: cmp.Or(c.ClickHouseDSN, server.Off)}
@@ -125,6 +131,9 @@ func (w *world) restart() {
 	w.Helper()
 	address := w.Bus.Conn.ConnectedAddr()
 	require.NoError(w, w.Stop())
+	if w.restartBroker != nil {
+		w.restartBroker()
+	}
 	w.boot(address)
 }
 

@@ -41,7 +41,8 @@ type Node struct {
 	route, monitor string
 }
 
-var program = sync.OnceValues(func() (string, error) {
+// Program returns the path of nats-server.
+var Program = sync.OnceValues(func() (string, error) {
 	path, err := exec.Command("go", "tool", "-n", "nats-server").Output()
 	if err != nil {
 		return "", fmt.Errorf("build nats-server with \"go tool\", which works only inside the checkout: %w", err)
@@ -63,7 +64,7 @@ func Start(ctx context.Context, dir string) (*Cluster, error) {
 		return nil, err
 	}
 	c.secrets = strings.Fields(string(secrets))
-	addresses := freeAddresses(9)
+	addresses := FreeAddresses(9)
 	for i := range 3 {
 		c.Nodes = append(c.Nodes, &Node{cluster: c, Name: fmt.Sprint("nats-", i+1), Address: addresses[i], route: addresses[3+i], monitor: addresses[6+i]})
 	}
@@ -80,8 +81,8 @@ func Start(ctx context.Context, dir string) (*Cluster, error) {
 	return c, nil
 }
 
-// freeAddresses stays below the ports that the kernel hands out, so that nobody is given one while its node is down.
-func freeAddresses(count int) (addresses []string) {
+// FreeAddresses stays below the ports that the kernel hands out, so that nobody is given one while its node is down.
+func FreeAddresses(count int) (addresses []string) {
 	for len(addresses) < count {
 		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10000+rand.IntN(20000))); err == nil {
 			defer listener.Close()
@@ -93,7 +94,7 @@ func freeAddresses(count int) (addresses []string) {
 
 // Start starts a node that is not running.
 func (n *Node) Start() error {
-	path, err := program()
+	path, err := Program()
 	if err != nil {
 		return err
 	}

@@ -18,10 +18,14 @@ import (
 )
 
 var (
-	inMain    bool
-	dir       string
-	running   *engine.Engine
-	startOnce = sync.OnceValue(start)
+	inMain       bool
+	dir          string
+	running      *engine.Engine
+	native, http string
+	startOnce    = sync.OnceValue(func() (err error) {
+		native, http, err = Server()
+		return err
+	})
 	databases atomic.Int64
 )
 
@@ -40,33 +44,38 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
-func start() error {
+// Server starts the ClickHouse, and returns its DSN for each protocol. Set it before the first test to use another.
+var Server = embedded
+
+func embedded() (native, http string, err error) {
 	if !inMain {
-		return errors.New("the package's TestMain must call warehousetest.Main")
+		return "", "", errors.New("the package's TestMain must call warehousetest.Main")
 	}
 	library, err := engine.Library(context.Background(), os.Stderr)
 	if err != nil {
-		return err
+		return "", "", err
 	}
 	if dir, err = os.MkdirTemp("", "warehousetest"); err != nil {
-		return err
+		return "", "", err
 	}
-	running, err = engine.Start(context.Background(), library, dir)
-	return err
+	if running, err = engine.Start(context.Background(), library, dir); err != nil {
+		return "", "", err
+	}
+	return running.DSN(), running.HTTPDSN(), nil
 }
 
 // DSN names an empty database that lasts as long as the test. The test fails if the engine cannot be had.
 func DSN(t testing.TB) string {
 	t.Helper()
 	require.NoError(t, startOnce())
-	return fresh(t, running.DSN())
+	return fresh(t, native)
 }
 
 // HTTPDSN is DSN for the HTTP protocol.
 func HTTPDSN(t testing.TB) string {
 	t.Helper()
 	require.NoError(t, startOnce())
-	return fresh(t, running.HTTPDSN())
+	return fresh(t, http)
 }
 
 func fresh(t testing.TB, dsn string) string {
