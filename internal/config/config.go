@@ -77,7 +77,7 @@ func FromEnviron(environ []string) (*Config, error) {
 		return nil, errors.New("SKILLBUS_ACK_WAIT must be 100ms or more")
 	case c.InputDeadline <= 0:
 		return nil, errors.New("SKILLBUS_INPUT_DEADLINE must be more than 0")
-	case c.RetentionDays < 0 || c.RetentionDays > 18000:
+	case c.RetentionDays < 1 && c.Environment["SKILLBUS_RETENTION_DAYS"] != "" || c.RetentionDays > 18000:
 		return nil, errors.New("SKILLBUS_RETENTION_DAYS must be from 1 to 18000")
 	}
 	return c, nil

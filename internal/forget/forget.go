@@ -19,7 +19,7 @@ import (
 
 // tracerPatience is how long a tracer is given to finish the batch in its hands. One that takes longer removes the
 // user's rows itself.
-const tracerPatience = 10 * time.Second
+const tracerPatience = 5 * time.Second
 
 // places lists where a user's messages are, with %s for "<agent>.<user>". INPUT is first: were the cursor in TURNS to go
 // before the inputs behind it, they would all run again.
@@ -126,8 +126,8 @@ func (r *Receipt) spellings(ctx context.Context, b *bus.Bus) ([]string, error) {
 			return nil, fmt.Errorf("list the users in %s: %w", name, err)
 		}
 		for subject := range info.State.Subjects {
-			// A token that is a wildcard names nobody, and would purge everybody.
-			if token := subject[len(prefix+r.Agent+"."):]; token != "*" && token != ">" && bus.UserOf(token) == r.User {
+			// These tokens name no user, and would purge the records of others.
+			if token := subject[len(prefix+r.Agent+"."):]; !slices.Contains([]string{"*", ">", bus.Nobody}, token) && bus.UserOf(token) == r.User {
 				mailboxes = append(mailboxes, subject[len(prefix):])
 			}
 		}
