@@ -19,7 +19,7 @@ import (
 )
 
 func releaseCommands(c *config.Config) []*cobra.Command {
-	return []*cobra.Command{publishCommand(c), rolloutCommand(c), rollbackCommand(c), statusCommand(c)}
+	return []*cobra.Command{publishCommand(c), rolloutCommand(c), rollbackCommand(c), statusCommand(c), reviewCommand(c)}
 }
 
 // releasing is a command at work on the releases.
