@@ -18,6 +18,7 @@ import (
 	"skillbus/internal/cli"
 	"skillbus/internal/daemon"
 	"skillbus/internal/engine"
+	"skillbus/internal/front"
 	"skillbus/internal/warehouse/warehousetest"
 	"skillbus/internal/worker"
 )
@@ -34,6 +35,8 @@ func TestMain(m *testing.M) {
 		warehousetest.Main(m)
 	case "skillbus":
 		daemon.Main(cli.Root)
+	case "gateway":
+		daemon.Main(front.Program)
 	case "mcp":
 		_ = newMCPServer().Run(context.Background(), &mcp.StdioTransport{}) // it ends with its input
 	default:

@@ -88,6 +88,9 @@ func Build(t *task.Task, kit *Kit, options Options) *events.Prompt {
 	return b.prompt
 }
 
+// Context returns the <context> message among a prompt's messages.
+func Context(messages []events.Message) string { return messages[len(messages)-3].Content }
+
 // acknowledgement parts the context from the user's message: the chat templates of Gemma and Mistral refuse two user
 // messages in a row, and others a second system message.
 const acknowledgement = "(Noted.)"

@@ -94,8 +94,8 @@ func (c *conversation) run(ctx context.Context) (string, error) {
 			return text, err
 		}
 		if answer.Response.Content == "" {
-			// Providers refuse an empty assistant message.
-			c.work, c.after = c.work[:len(c.work)-1], ""
+			// Providers refuse an empty assistant message, and some refuse two user messages in a row.
+			c.work[len(c.work)-1].Content, c.after = "…", ""
 		}
 		c.work = append(c.work, events.Message{Role: events.RoleUser, Content: correction})
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"skillbus/internal/assemble"
 	"skillbus/internal/model"
 	"skillbus/internal/session"
 	"skillbus/pkg/events"
@@ -73,7 +74,7 @@ func (c *conversation) check(ctx context.Context, key, text string) ([]string, e
 		return verdict.Problems, nil
 	}
 	var question strings.Builder
-	fmt.Fprintf(&question, "Points:\n- %s\n%s\nCustomer: %s\n", strings.Join(c.kit.Skill.Checks, "\n- "), c.prompt[len(c.prompt)-2].Content, session.Said(&c.Env.Turn))
+	fmt.Fprintf(&question, "Points:\n- %s\n%s\nCustomer: %s\n", strings.Join(c.kit.Skill.Checks, "\n- "), assemble.Context(c.prompt), session.Said(&c.Env.Turn))
 	for _, message := range c.work {
 		if message.Role == events.RoleTool {
 			question.WriteString("Tool result: " + message.Content + "\n")

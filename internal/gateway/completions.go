@@ -67,6 +67,9 @@ func (g *Gateway) complete(w http.ResponseWriter, r *request) error {
 		return err
 	}
 	history, said := chat.split()
+	if said == "" {
+		return Invalid("the last message is empty")
+	}
 	turn := events.Turn{ID: cmp.Or(key, "chatcmpl-"+nuid.Next()), Text: said, Metadata: chat.Metadata}
 	encoded, _ := json.Marshal(turn) // it was decoded from JSON
 	if _, problem := events.ParseTurn(encoded); problem != nil {

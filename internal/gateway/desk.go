@@ -78,6 +78,8 @@ func (g *Gateway) postDesk(w http.ResponseWriter, r *http.Request) error {
 	env, err := g.Mailboxes.Act(ctx, at, action)
 	if err != nil {
 		return err
+	} else if refused := env.Reply.Error; refused != nil {
+		return &refusal{http.StatusConflict, refused}
 	}
-	return respond(w, statusOf(env.Reply), env.Reply)
+	return g.getDesk(w, r)
 }

@@ -237,8 +237,8 @@ paths:
       summary: Read a session as an operator, with its case, state and calls
       parameters: [$ref: "#/components/parameters/limit", $ref: "#/components/parameters/before"]
       responses:
-        "200":
-          description: The session.
+        "200": &desk
+          description: The session as it is now.
           content:
             application/json:
               schema:
@@ -258,7 +258,7 @@ paths:
       description: The action takes its place among the customer's turns, and is done wholly or refused with 409.
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/DeskAction"}}}}
       responses:
-        "200": {description: "The reply, which the customer gets if it has text.", content: {application/json: {schema: {$ref: "#/components/schemas/Reply"}}}}
+        "200": *desk
         default: {$ref: "#/components/responses/Failure"}
 webhooks:
   notice:
@@ -381,7 +381,7 @@ components:
               text: {type: string, description: "The customer's, and absent beside an operator's message."}
               confirm: {type: object}
               history: {type: array}
-              reply: {$ref: "#/components/schemas/Reply"}
+              reply: {type: object, description: "A Reply. At the desk, an action that sent nothing has one with no text."}
               calls: {type: array, items: {$ref: "#/components/schemas/Call"}, description: Only at the desk.}
               desk: {$ref: "#/components/schemas/DeskAction"}
     Feedback:

@@ -35,7 +35,7 @@ func Refuse(status int, code events.Code, format string, args ...any) error {
 var statuses = map[events.Code]int{
 	events.CodeBadJSON: http.StatusBadRequest, events.CodeInvalidTurn: http.StatusBadRequest, events.CodeInvalidUser: http.StatusBadRequest,
 	events.CodeTooLarge: http.StatusRequestEntityTooLarge, events.CodeUnknownAgent: http.StatusNotFound,
-	events.CodeBacklog: http.StatusTooManyRequests, events.CodeDeskRefused: http.StatusConflict,
+	events.CodeBacklog: http.StatusTooManyRequests,
 }
 
 // failure is the body of an error. It has a reply's fields, and OpenAI's clients can read it too.

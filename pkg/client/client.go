@@ -2,6 +2,7 @@
 package client
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -39,11 +40,13 @@ func (c *Client) Send(ctx context.Context, agent, user string, turn events.Turn)
 	if utf8.RuneCountInString(turn.ID) > events.MaxNameRunes || utf8.RuneCountInString(turn.Session) > events.MaxNameRunes || !utf8.ValidString(turn.ID+turn.Session) {
 		return "", fmt.Errorf("a turn's id and session must be text of at most %d characters", events.MaxNameRunes)
 	}
-	data, err := json.Marshal(turn)
-	if err != nil {
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false) // escapes would count against the turn's size
+	if err := encoder.Encode(turn); err != nil {
 		return "", err
 	}
-	if _, err = c.js.Publish(ctx, events.InSubject(agent, user), data); errors.Is(err, jetstream.ErrNoStreamResponse) {
+	if _, err = c.js.Publish(ctx, events.InSubject(agent, user), bytes.TrimSpace(data.Bytes())); errors.Is(err, jetstream.ErrNoStreamResponse) {
 		err = fmt.Errorf("the broker has no skillbus streams; start a server or a worker on it: %w", err)
 	}
 	return turn.ID, err
