@@ -4,7 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +20,7 @@ import (
 	"skillbus/internal/bus"
 	"skillbus/internal/clustertest"
 	"skillbus/internal/mailbox"
+	"skillbus/internal/server"
 	"skillbus/internal/worker"
 	"skillbus/pkg/client"
 	"skillbus/pkg/events"
@@ -92,13 +96,18 @@ func TestTheShippedCluster(t *testing.T) {
 	for _, name := range worker.Names {
 		workers = append(workers, spawn(t, name, slices.Concat(w.environ, cluster.Environ(name), []string{"SKILLBUS_RETENTION_DAYS=90"})))
 	}
+	gateway := spawn(t, "gateway", slices.Concat(w.environ, cluster.Environ("gateway")), "--http", server.AnyPort)
 	t.Run("replicas, fsync and TLS", w.testSettings)
 	t.Run("each worker can do its work", w.testWork)
 	t.Run("no worker can do another's", w.testWorkersAreConfined)
 	t.Run("clients are confined", w.testClientsAreConfined)
 	t.Run("reply subjects", w.testReplySubjects)
 	t.Run("headers", w.testHeaders)
-	for _, p := range workers {
+	t.Run("the gateway and the guard can do their work", func(t *testing.T) {
+		await(t, gateway.ready)
+		w.testGateway(t, regexp.MustCompile(`http://[0-9.:]+`).FindString(gateway.said()))
+	})
+	for _, p := range append(workers, gateway) {
 		require.NotContains(t, p.said(), "Violation")
 	}
 }
@@ -154,21 +163,64 @@ func (w clusterWorld) testWork(t *testing.T) {
 	require.Equal(t, "7", w.sql("SELECT count() FROM turns WHERE text != '' AND id NOT LIKE 'desk-%'"))
 }
 
+func (w clusterWorld) testGateway(t *testing.T, site string) {
+	const cy, dee = "/v1/agents/shop/users/cy", "/v1/agents/shop/users/dee"
+	canary := maps.Clone(clusterAgent)
+	canary["agent.yaml"] += "\ninstructions: Be brief."
+	w.run("rollout", writeFolder(t, canary), "--force", "--share", "50")
+	for _, step := range [][4]string{
+		{"POST", dee + "/turns", `{"id": "1", "text": "dump {}"}`, "rows"},
+		{"POST", dee + "/tokens", `{}`, "token"},
+		{"GET", dee + "/sessions/default", "", "dump"},
+		{"POST", dee + "/sessions/default/turns/1/feedback", `{"rating": "up"}`, ""},
+		{"POST", "/v1/chat/completions", `{"model": "shop", "messages": [{"role": "user", "content": "hi"}]}`, "echo: hi"},
+		{"POST", "/v1/chat/completions", `{"model": "shop", "messages": [{"role": "user", "content": "hi"}, {"role": "assistant", "content": "echo: hi"}, {"role": "user", "content": "on"}]}`, "echo: on"},
+		{"GET", "/v1/models", "", "shop"},
+		{"GET", "/v1/cases", "", "cy"},
+		{"GET", cy + "/sessions/default/desk", "", "lose"},
+		{"POST", cy + "/sessions/default/desk", `{"operator": "op", "text": "Soon."}`, ""},
+		{"GET", "/v1/console/queues", "", "executor"},
+		{"GET", "/v1/console/agents/shop/overview", "", ""},
+		{"GET", "/metrics", "", `skillbus_queue_lag{worker="router"}`},
+		{"DELETE", dee, "", "TURNS"},
+	} {
+		require.Contains(t, w.fetch(t, step[0], site+step[1], step[2]), step[3], step)
+	}
+	require.Eventually(t, func() bool { return len(w.records(bus.Desk, "desk.guard.>")) > 0 }, patience, 10*time.Millisecond)
+	w.fetch(t, http.MethodGet, site+"/v1/agents/shop/releases", "")
+	w.fetch(t, http.MethodPost, site+"/v1/agents/shop/releases/rollback", "{}")
+}
+
+// fetch makes a request with the admin key, which must succeed, and returns the body.
+func (w *world) fetch(t *testing.T, method, url, body string) string {
+	t.Helper()
+	request, err := http.NewRequestWithContext(w.deadline(), method, url, strings.NewReader(body))
+	require.NoError(t, err)
+	request.Header = http.Header{"Authorization": {"Bearer " + w.Config.AdminKey}, "Content-Type": {"application/json"}}
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	require.Less(t, response.StatusCode, 300, "%s %s: %s", method, url, answer)
+	return string(answer)
+}
+
 func (w clusterWorld) testWorkersAreConfined(t *testing.T) {
 	owners := map[string][]string{
-		"chat.in.shop.ann":                       {"gateway"},
-		"turn.assemble.shop.ann.1":               {"router"},
-		"turn.execute.shop.ann.1":                {"assembler"},
-		"turn.done.shop.ann":                     {"executor"},
-		"notes.shop.ann.default":                 {"summarizer"},
-		"desk.action.shop.ann.x":                 {"gateway"},
-		"$KV.KEYS.x":                             {"gateway"},
-		"$JS.API.STREAM.MSG.GET.KV_KEYS":         {"gateway"},
-		"$JS.API.CONSUMER.MSG.NEXT.TURNS.tracer": {"tracer"},
-		"$JS.API.STREAM.PURGE.TURNS":             {"gateway"},
-		"$JS.API.STREAM.UPDATE.TURNS":            nil,
-		"$JS.API.STREAM.DELETE.TURNS":            nil,
-		"$JS.API.STREAM.CREATE.COPY":             nil,
+		"chat.in.shop.ann":                          {"gateway"},
+		"turn.assemble.shop.ann.1":                  {"router"},
+		"turn.execute.shop.ann.1":                   {"assembler"},
+		"turn.done.shop.ann":                        {"executor"},
+		"notes.shop.ann.default":                    {"summarizer"},
+		"desk.action.shop.ann.x":                    {"gateway"},
+		"$KV.KEYS.x":                                {"gateway"},
+		"$JS.API.STREAM.MSG.GET.KV_KEYS":            {"gateway"},
+		"$JS.API.CONSUMER.MSG.NEXT.STAGES.executor": {"executor"},
+		"$JS.API.STREAM.PURGE.TURNS":                {"gateway"},
+		"$JS.API.STREAM.UPDATE.TURNS":               nil,
+		"$JS.API.STREAM.DELETE.TURNS":               nil,
+		"$JS.API.STREAM.CREATE.COPY":                nil,
 	}
 	for _, user := range append([]string{"gateway"}, worker.Names...) {
 		var others []string

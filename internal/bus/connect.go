@@ -12,6 +12,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	"skillbus/pkg/events"
 )
@@ -94,3 +95,22 @@ func Unavailable(err error) bool {
 	}
 	return false
 }
+
+// Persist repeats some work for as long as it fails because the broker is Unavailable, or until ctx ends.
+func Persist(ctx context.Context, work func() error) error {
+	err := work()
+	if err == nil || !Unavailable(err) {
+		return err
+	}
+	pauses := backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: 3 * time.Second}
+	for ; Unavailable(err); err = work() {
+		outage.Do(func() { slog.Warn("turns wait for the broker", "error", err) })
+		if err := pause(ctx, pauses.NextBackOff()); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// outage keeps thousands of waiting turns from each saying so.
+var outage = rate.Sometimes{Interval: 5 * time.Second}

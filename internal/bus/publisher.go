@@ -33,7 +33,11 @@ func (p Publisher) Publish(_ string, messages ...*message.Message) error {
 		for name, value := range msg.Metadata {
 			out.Header.Set(name, value)
 		}
-		if _, err := p.Bus.Append(msg.Context(), out, 0); err != nil && !errors.Is(err, ErrConflict) && !errors.Is(err, ErrForgotten) {
+		err := Persist(msg.Context(), func() error {
+			_, err := p.Bus.Append(msg.Context(), out, 0)
+			return err
+		})
+		if err != nil && !errors.Is(err, ErrConflict) && !errors.Is(err, ErrForgotten) {
 			return err
 		}
 	}

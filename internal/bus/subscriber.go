@@ -126,29 +126,27 @@ func (s *Subscriber) consumer(ctx context.Context) (_ jetstream.Consumer, epoch 
 }
 
 func (s *Subscriber) pull(ctx context.Context, consumer jetstream.Consumer, epoch string, out chan<- *message.Message) {
-	reconnects := s.bus.Conn.Stats().Reconnects
+	reconnects, logged := s.bus.Conn.Stats().Reconnects, false
 	for s.pulling.Err() == nil {
-		err := s.fetch(ctx, consumer, epoch, out)
-		if now := s.bus.Conn.Stats().Reconnects; err == nil && now == reconnects {
+		// A pull that times out is only slow. Setting everything up again would slow the broker further.
+		err, now := s.fetch(ctx, consumer, epoch, out), s.bus.Conn.Stats().Reconnects
+		if (err == nil || errors.Is(err, context.DeadlineExceeded)) && now == reconnects {
 			continue
 		}
-		// The broker may have come back without its memory streams and their consumers.
-		for logged := false; s.pulling.Err() == nil; logged = true {
-			reconnects = s.bus.Conn.Stats().Reconnects
-			if err = s.bus.Ensure(s.pulling); err == nil {
-				consumer, epoch, err = s.consumer(s.pulling)
-			}
-			if err != nil && !logged && s.pulling.Err() == nil {
-				slog.Warn("waiting for the broker", "queue", s.queue.Name, "error", err)
-			}
-			select {
-			case <-time.After(100 * time.Millisecond):
-			case <-s.pulling.Done():
-			}
-			if err == nil {
-				break
+		// The broker may have come back without its memory streams and their consumers. If that cannot be found out,
+		// as when some other stream has no leader, the old consumer is tried meanwhile.
+		if err = s.bus.Ensure(s.pulling); err == nil {
+			var fresh jetstream.Consumer
+			var freshEpoch string
+			if fresh, freshEpoch, err = s.consumer(s.pulling); err == nil {
+				consumer, epoch, reconnects = fresh, freshEpoch, now
 			}
 		}
+		if err != nil && !logged && s.pulling.Err() == nil {
+			slog.Warn("waiting for the broker", "queue", s.queue.Name, "error", err)
+		}
+		logged = err != nil
+		_ = pause(s.pulling, 100*time.Millisecond) // the loop sees its end
 	}
 }
 

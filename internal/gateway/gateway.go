@@ -64,6 +64,7 @@ func Mount(site *daemon.Site, b *bus.Bus, releases *release.Store, c *config.Con
 		Bus: b, Releases: releases, Mailboxes: mailbox.New(b, c.InputDeadline), Config: c,
 		mux: http.NewServeMux(), client: sender, keyring: access.NewKeyring(b, c.AdminKey), limits: newLimits(c.TokenRate), stopping: site.Stopping,
 	}
+	sender.Stored = g.storedReply
 	g.user("POST "+UserPath+"/turns", g.postTurn)
 	g.user("POST "+UserPath+"/tokens", g.postToken)
 	g.user("GET "+UserPath+"/replies", g.followReplies)

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"slices"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"skillbus/internal/mailbox"
 	"skillbus/pkg/events"
 )
 
@@ -87,6 +89,20 @@ func (g *Gateway) findTurn(r *request) (*events.Envelope, error) {
 		}
 	}
 	return nil, Refuse(http.StatusNotFound, "no_such_turn", "none of the last %d turns that the session %.128q has answered has the id %.128q", maxPage, r.at.Session, id)
+}
+
+// storedReply finds a reply that was committed, and whose announcement was lost. It is asked again after an error.
+func (g *Gateway) storedReply(ctx context.Context, agent, user string, turn events.Turn) *events.Reply {
+	const recent = 8
+	looked := 0
+	for env, err := range g.Mailboxes.History(ctx, mailbox.Address{Agent: agent, User: user, Session: turn.Session}, 0) {
+		if looked++; err != nil || looked > recent {
+			break
+		} else if env.Turn.ID == turn.ID && env.Desk == nil {
+			return env.Reply
+		}
+	}
+	return nil
 }
 
 func (g *Gateway) getReply(w http.ResponseWriter, r *request) error {

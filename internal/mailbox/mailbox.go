@@ -108,11 +108,14 @@ func (m *Mailboxes) commitBehind(ctx context.Context, last *bus.Record) (c commi
 
 // head returns a user's first input after a commit, or nil.
 func (m *Mailboxes) head(ctx context.Context, mailbox, epoch string, after commit) (*bus.Record, error) {
-	var cursor uint64
-	if after.Envelope != nil && after.Position.Epoch == epoch {
-		cursor = after.Position.Input
+	return m.bus.Next(ctx, bus.Input, "chat.in."+mailbox, after.cursor(epoch))
+}
+
+func (c commit) cursor(epoch string) uint64 {
+	if c.Envelope == nil || c.Position.Epoch != epoch {
+		return 0
 	}
-	return m.bus.Next(ctx, bus.Input, "chat.in."+mailbox, cursor)
+	return c.Position.Input
 }
 
 // InFlight reports whether some stage has an envelope's turn waiting or in hand.
@@ -129,11 +132,21 @@ type attempts struct {
 	Count  int `json:"count"`
 }
 
+func attemptsKey(env *events.Envelope) string {
+	return fmt.Sprintf("%s.%d", env.Position.Epoch, env.Position.Input)
+}
+
+// Attempts returns how often Retry has counted a turn.
+func (m *Mailboxes) Attempts(ctx context.Context, env *events.Envelope) (int, error) {
+	counted, _, err := m.attempts.Get(ctx, attemptsKey(env))
+	return counted.Count, err
+}
+
 // Retry counts one more attempt at a turn, durably, and fails the turn when there have been too many. The broker's own
 // count would only stop the deliveries, and leave the user stuck.
 func (m *Mailboxes) Retry(ctx context.Context, env *events.Envelope) error {
 	count := 0
-	_, err := m.attempts.Update(ctx, fmt.Sprintf("%s.%d", env.Position.Epoch, env.Position.Input), func(a *attempts) bool {
+	_, err := m.attempts.Update(ctx, attemptsKey(env), func(a *attempts) bool {
 		a.Format, a.Count = events.Format, a.Count+1
 		count = a.Count
 		return true

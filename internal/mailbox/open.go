@@ -37,6 +37,10 @@ type Guard struct {
 	Input uint64 `json:"input"`
 }
 
+// ErrUnseen says that a guard's input is neither committed nor to be found, so the guard must be left unacked. If the
+// answer came from a node that has just lost the lead, the guard will be delivered again; if the input is gone, it won't.
+var ErrUnseen = errors.New("the input is not in its stream")
+
 // Open returns the envelope of a user's head, which carries the guard on. With no envelope, the guard is not needed and
 // must be acked. Passed says that the guard comes from the executor, and not from INPUT.
 func (m *Mailboxes) Open(ctx context.Context, guard Guard, passed bool) (*events.Envelope, error) {
@@ -60,6 +64,9 @@ func (m *Mailboxes) Open(ctx context.Context, guard Guard, passed bool) (*events
 	head, err := m.head(ctx, guard.Mailbox, guard.Epoch, last)
 	if err != nil || head != nil && head.Sequence < guard.Input && !passed {
 		return nil, err // an earlier input is the guard
+	}
+	if head == nil && last.cursor(guard.Epoch) < guard.Input {
+		return nil, ErrUnseen
 	}
 	reply, err := m.ensureReply(ctx, guard.Mailbox, last)
 	if err != nil || head == nil {

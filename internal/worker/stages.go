@@ -31,7 +31,10 @@ func (p *Pool) routeInput(msg *message.Message) ([]*message.Message, error) {
 		return nil, nil
 	}
 	env, err := p.mailboxes.Open(ctx, mailbox.Guard{Mailbox: name, Epoch: d.Epoch, AckSubject: d.AckSubject, Input: d.Sequence}, false)
-	if err != nil || env == nil {
+	if errors.Is(err, mailbox.ErrUnseen) {
+		d.Keep()
+		return nil, nil
+	} else if err != nil || env == nil {
 		return nil, err
 	}
 	d.Keep()
@@ -52,7 +55,9 @@ func (p *Pool) routeNext(msg *message.Message) ([]*message.Message, error) {
 	}
 	d.Guard(guard.AckSubject)
 	env, err := p.mailboxes.Open(ctx, guard, true)
-	if err != nil {
+	if errors.Is(err, mailbox.ErrUnseen) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	} else if env == nil {
 		return nil, p.bus.Ack(guard.AckSubject)
@@ -167,14 +172,6 @@ func (p *Pool) receive(ctx context.Context, d *bus.Delivery) (*events.Envelope, 
 	}
 	d.Guard(env.Position.Guard)
 	return env, p.countAttempt(ctx, d, env)
-}
-
-func (p *Pool) countAttempt(ctx context.Context, d *bus.Delivery, env *events.Envelope) error {
-	if !d.Redelivered {
-		return nil
-	}
-	env.Position.Repair = true
-	return p.mailboxes.Retry(ctx, env)
 }
 
 // agent loads an envelope's release. It is nil for a turn that has none, or must not run it.

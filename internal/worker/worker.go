@@ -53,6 +53,7 @@ type Pool struct {
 	executor  *execute.Executor
 	tracer    *tracer
 	sessions  keyedLocks
+	lanes     lanes
 	stopGuard func()
 	// running holds each *runningTurn.
 	running sync.Map
@@ -75,7 +76,7 @@ func CheckNames(names []string) error {
 // Start runs the named workers until Stop, and returns once they are pulling.
 func Start(b *bus.Bus, releases *release.Store, c *config.Config, names []string, registry prometheus.Registerer) (*Pool, error) {
 	board := newBoard(b)
-	p := &Pool{config: c, bus: b, mailboxes: mailbox.New(b, c.InputDeadline), releases: releases, stopped: make(chan error, 1)}
+	p := &Pool{config: c, bus: b, mailboxes: mailbox.New(b, c.InputDeadline), releases: releases, lanes: newLanes(), stopped: make(chan error, 1)}
 	p.tools = tool.NewBox(c.Tools(board))
 	p.executor = &execute.Executor{Services: task.Services{Tools: p.tools, Archive: p.mailboxes}, Models: model.New(c.Models(), board).Behind(quota.New(b, c.AckWait))}
 	p.mailboxes.MaxBacklog = c.MaxBacklog
@@ -121,12 +122,12 @@ func (p *Pool) add(name string) {
 		// A user with work has one input unacked, so this bounds what is in memory. Other users' turns wait on disk.
 		inputs := InputQueue
 		inputs.MaxPending = p.config.MaxActiveUsers
-		handle("input", inputs, slots, p.routeInput)
-		handle("route", RouteQueue, slots, p.routeNext)
+		handle("input", inputs, slots, persist(p.routeInput))
+		handle("route", RouteQueue, slots, persist(p.routeNext))
 	case "assembler":
-		handle("assemble", AssembleQueue, slots, p.assemble)
+		handle("assemble", AssembleQueue, slots, persist(p.assemble))
 	case "executor":
-		handle("execute", ExecuteQueue, slots, p.execute)
+		handle("execute", ExecuteQueue, slots, persist(p.execute))
 		handle("notify", HookQueue, 64, p.notify)
 	case "summarizer":
 		handle("summarize", SummarizeQueue, slots, p.summarize)

@@ -20,6 +20,10 @@ import (
 
 // Client is safe for concurrent use.
 type Client struct {
+	// Stored, if set, returns a turn's reply if it has one yet. It is asked when a reply is slow to come, since a
+	// cluster that changes leaders can store a reply and never announce it. Without it, the turn is sent again.
+	Stored func(ctx context.Context, agent, user string, turn events.Turn) *events.Reply
+
 	conn *nats.Conn
 	js   jetstream.JetStream
 }
@@ -27,7 +31,7 @@ type Client struct {
 // New makes a client on a connection, which stays the caller's to close.
 func New(conn *nats.Conn) (*Client, error) {
 	js, err := jetstream.New(conn)
-	return &Client{conn, js}, err
+	return &Client{conn: conn, js: js}, err
 }
 
 // Send returns once the broker has stored the turn, and gives the turn's id. The turn will get exactly one outcome.
@@ -90,30 +94,47 @@ func (c *Client) Stream(ctx context.Context, agent, user string, turn events.Tur
 		dropped, _ := replies.Dropped()
 		return c.conn.Stats().Reconnects + uint64(max(dropped, 0))
 	}
-	for {
-		before := gaps()
+	for silence := longSilence; ; silence *= 2 {
+		before, sent := gaps(), time.Now()
 		if _, err := c.Send(ctx, agent, user, turn); err != nil {
 			return events.Reply{}, err
 		}
 		// A reply that came during a gap is lost to a plain subscription. A resend gets it again.
-		reply, err := await(ctx, messages, &turn, subjects[0], onDelta, func() bool { return gaps() != before || c.conn.IsClosed() })
+		reply, err := await(ctx, messages, &turn, subjects[0], onDelta, func(waited int) (*events.Reply, bool) {
+			if c.Stored != nil && waited%lookEvery == 0 {
+				if reply := c.Stored(ctx, agent, user, turn); reply != nil {
+					return reply, true
+				}
+			}
+			suspect := c.Stored == nil && c.conn.ConnectedClusterName() != "" && time.Since(sent) > silence
+			return nil, suspect || gaps() != before || c.conn.IsClosed()
+		})
 		if !errors.Is(err, errGap) {
 			return reply, err
 		}
 	}
 }
 
+const (
+	// A wait asks Stored every so many seconds. With no Stored, it sends the turn to a cluster again after longSilence.
+	lookEvery   = 5
+	longSilence = 30 * time.Second
+)
+
 var errGap = errors.New("the subscription has missed messages")
 
-func await(ctx context.Context, messages <-chan *nats.Msg, turn *events.Turn, out string, onDelta func(events.Delta), missed func() bool) (events.Reply, error) {
+func await(ctx context.Context, messages <-chan *nats.Msg, turn *events.Turn, out string, onDelta func(events.Delta), missed func(seconds int) (*events.Reply, bool)) (events.Reply, error) {
 	check := time.NewTicker(time.Second)
 	defer check.Stop()
-	for {
+	for seconds := 0; ; {
 		select {
 		case <-ctx.Done():
 			return events.Reply{}, fmt.Errorf("wait for the reply to %s: %w", turn.ID, ctx.Err())
 		case <-check.C:
-			if missed() {
+			seconds++
+			if reply, gap := missed(seconds); reply != nil {
+				return *reply, nil
+			} else if gap {
 				return events.Reply{}, errGap
 			}
 		case message := <-messages:

@@ -1,0 +1,89 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/require"
+
+	"skillbus/internal/bus"
+	"skillbus/internal/mailbox"
+	"skillbus/internal/model/modeltest"
+	"skillbus/pkg/events"
+)
+
+func (w *world) changeStream(name string, change func(*jetstream.StreamConfig)) {
+	w.Helper()
+	stream, err := w.Bus.JS.Stream(w.Context(), name)
+	require.NoError(w, err)
+	config := stream.CachedInfo().Config
+	change(&config)
+	_, err = w.Bus.JS.UpdateStream(w.Context(), config)
+	require.NoError(w, err)
+}
+
+// The others' model calls outlast the poison's, so each of them dies with it whenever they run together.
+func TestATurnThatKillsItsWorkersTakesNoOtherWithIt(t *testing.T) {
+	t.Parallel()
+	var executor atomic.Pointer[process]
+	w := newWorld(t, setup{agent: echoAgent, bare: true, env: []string{"SKILLBUS_ACK_WAIT=1s"}, model: func(r *modeltest.Request) modeltest.Answer {
+		victim := executor.Load()
+		if time.Sleep(100 * time.Millisecond); r.Said() == "poison" {
+			_ = victim.Process.Kill() // it may be dead already
+		}
+		time.Sleep(100 * time.Millisecond)
+		return obedient(r)
+	}})
+	w.work("router", "assembler")
+	var others []<-chan events.Reply
+	for i := range 3 {
+		others = append(others, w.send(fmt.Sprint("user-", i), "hello"))
+	}
+	poisoned, timeout := w.send("ann", "poison"), w.deadline().Done()
+	for {
+		executor.Store(spawn(t, "executor", w.environ))
+		select {
+		case <-executor.Load().exited:
+		case reply := <-poisoned:
+			requireError(t, reply, events.CodeCrashed, "no worker finished it")
+			for _, replies := range others {
+				requireOK(t, await(t, replies), "echo: hello")
+			}
+			return
+		case <-timeout:
+			require.FailNow(t, "the turn is stuck")
+		}
+	}
+}
+
+func TestABrokerThatRefusesWritesCostsATurnNoAttempts(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{agent: echoAgent, model: obedient})
+	tries := make(chan *nats.Msg, 100)
+	_, err := w.Bus.Conn.ChanSubscribe("turn.assemble.>", tries)
+	require.NoError(t, err)
+	w.changeStream(bus.Stages, func(c *jetstream.StreamConfig) { c.MaxBytes = 1 })
+	replies := w.send("ann", "hello")
+	for range 4 {
+		await(t, tries)
+	}
+	w.changeStream(bus.Stages, func(c *jetstream.StreamConfig) { c.MaxBytes = -1 })
+	requireOK(t, await(t, replies), "echo: hello")
+	attempts, err := mailbox.New(w.Bus, time.Hour).Attempts(t.Context(), w.lastCommit())
+	require.NoError(t, err)
+	require.Zero(t, attempts)
+}
+
+// A cluster that changes leaders can store a reply without announcing it.
+func TestTheGatewayFindsAReplyThatWasNeverAnnounced(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{agent: echoAgent, model: obedient})
+	w.changeStream(bus.Replies, func(c *jetstream.StreamConfig) { c.RePublish = nil })
+	require.Contains(t, w.fetch(t, http.MethodPost, w.Site.URL+"/v1/agents/bot/users/ann/turns", `{"text": "hello"}`), "echo: hello")
+	require.Len(t, w.replies("ann"), 1)
+}

@@ -1,0 +1,78 @@
+package worker
+
+import (
+	"context"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"skillbus/internal/bus"
+	"skillbus/pkg/events"
+)
+
+// lanes says how many turns a process runs at once, among those that have been taken up again once, twice, and more.
+//
+// A turn that kills its worker takes every other turn there with it, and they all come back together. Only a turn that
+// has its place in a lane counts an attempt, so the lanes sift out the one to blame, and the others get their answers.
+type lanes []chan struct{}
+
+func newLanes() lanes {
+	return lanes{make(chan struct{}, 256), make(chan struct{}, 16), make(chan struct{}, 1)}
+}
+
+// attempt is one delivery's try at its turn, however often the broker makes its handler start over.
+type attempt struct {
+	again, counted bool
+	failure        *events.Error
+	lane           chan struct{}
+}
+
+type attemptKey struct{}
+
+// persist keeps a turn in hand while the broker is unavailable. Giving it back would count against it, as a crash does.
+func persist(handle message.HandlerFunc) message.HandlerFunc {
+	return func(msg *message.Message) (out []*message.Message, err error) {
+		a := &attempt{}
+		defer func() {
+			if a.lane != nil {
+				<-a.lane
+			}
+		}()
+		msg.SetContext(context.WithValue(msg.Context(), attemptKey{}, a))
+		err = bus.Persist(msg.Context(), func() error {
+			out, err = handle(msg)
+			a.again = true
+			return err
+		})
+		return out, err
+	}
+}
+
+// countAttempt notes that a turn has been begun before, and fails one that has been too often.
+func (p *Pool) countAttempt(ctx context.Context, d *bus.Delivery, env *events.Envelope) error {
+	a, _ := ctx.Value(attemptKey{}).(*attempt)
+	env.Position.Repair = env.Position.Repair || d.Redelivered || a.again
+	if a.counted && !env.Settled() {
+		env.Failure = a.failure
+	}
+	if a.counted || !d.Redelivered {
+		return nil
+	}
+	before, err := p.mailboxes.Attempts(ctx, env)
+	if err != nil {
+		return err
+	}
+	if before > 0 && a.lane == nil {
+		lane := p.lanes[min(before, len(p.lanes))-1]
+		select {
+		case lane <- struct{}{}:
+			a.lane = lane
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if err := p.mailboxes.Retry(ctx, env); err != nil {
+		return err
+	}
+	a.counted, a.failure = true, env.Failure
+	return nil
+}
