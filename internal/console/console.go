@@ -27,6 +27,8 @@ type console struct {
 	*gateway.Gateway
 	keyring *access.Keyring
 	traces  Traces
+	// reviews maps a reviewKey to a *reviewing.
+	reviews sync.Map
 
 	mu    sync.Mutex
 	dsn   string
@@ -45,6 +47,7 @@ func Mount(site *daemon.Site, g *gateway.Gateway, traces Traces) {
 	g.Admin("GET "+agentPath+"/graph", page(c, c.graph))
 	g.Admin("GET "+agentPath+"/turns", page(c, c.turns))
 	g.Admin("GET "+agentPath+"/turn", c.turn)
+	g.Admin("GET "+agentPath+"/review", c.review)
 	g.Admin("GET "+agentPath+"/declared", c.getDeclared)
 	go func() {
 		<-site.Stopping

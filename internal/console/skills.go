@@ -98,6 +98,8 @@ type skillPage struct {
 	All      []warehouse.Figures `json:"all"`
 	Totals   []warehouse.Figures `json:"totals"`
 	Versions []warehouse.Figures `json:"versions"`
+	// Overall is over time, and Series by version too.
+	Overall  []warehouse.Figures `json:"overall"`
 	Series   []warehouse.Figures `json:"series"`
 	Names    []warehouse.Figures `json:"names"`
 	Details  []warehouse.Figures `json:"details"`
@@ -114,11 +116,11 @@ func (c *console) skill(ctx context.Context, v *view) (skillPage, error) {
 	name := v.query.Get("name")
 	lists, err := v.figures(ctx, &name, of(warehouse.Turns, warehouse.Routes, warehouse.Tools, warehouse.Ratings),
 		by(), by(warehouse.ByVersion), by(warehouse.ByVersion, warehouse.ByTime), by(warehouse.ByName), by(warehouse.ByDetail),
-		by(warehouse.ByVersion, warehouse.ByName, warehouse.ByDetail))
+		by(warehouse.ByVersion, warehouse.ByName, warehouse.ByDetail), by(warehouse.ByTime))
 	if err != nil {
 		return skillPage{}, err
 	}
-	p := skillPage{window: v.window, Totals: lists[0], Versions: lists[1], Names: lists[3], Details: lists[4]}
+	p := skillPage{window: v.window, Totals: lists[0], Versions: lists[1], Names: lists[3], Details: lists[4], Overall: lists[6]}
 	p.Series = slices.DeleteFunc(lists[2], func(f warehouse.Figures) bool { return f.Kind != string(warehouse.Turns) })
 	for _, f := range top(lists[5], shownFailures, func(f *warehouse.Figures) bool {
 		return f.Kind != string(warehouse.Ratings) && f.Errors+f.Handoffs > 0
