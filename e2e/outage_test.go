@@ -1,7 +1,12 @@
 package e2e
 
 import (
+	"bufio"
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -86,4 +91,43 @@ func TestTheGatewayFindsAReplyThatWasNeverAnnounced(t *testing.T) {
 	w.changeStream(bus.Replies, func(c *jetstream.StreamConfig) { c.RePublish = nil })
 	require.Contains(t, w.fetch(t, http.MethodPost, w.Site.URL+"/v1/agents/bot/users/ann/turns", `{"text": "hello"}`), "echo: hello")
 	require.Len(t, w.replies("ann"), 1)
+}
+
+// lossyLink passes a worker's traffic on, but for the first checkpoint, as a node does that dies with it.
+func lossyLink(t *testing.T, broker string) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	far, err := net.Dial("tcp", broker)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, errors.Join(listener.Close(), far.Close())) })
+	go func() {
+		near, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer near.Close()
+		go func() { _, _ = io.Copy(near, far) }()
+		for in, lost := bufio.NewReader(near), false; ; {
+			frame, _, err := readFrame(in)
+			if err != nil {
+				return
+			} else if !lost && bytes.HasPrefix(frame, []byte("HPUB turn.done.")) {
+				lost = true
+			} else {
+				_, _ = far.Write(frame)
+			}
+		}
+	}()
+	return listener.Addr().String()
+}
+
+// The wait for the lost write's answer outlasts the tool's time-out, which must then start again.
+func TestAWriteThatTheBrokerNeverAnswersIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{agent: payingAgent, model: obedient, bare: true})
+	w.tool("pay", http.StatusOK, "paid")
+	w.work("router", "assembler")
+	spawn(t, "executor", append(w.environ, "SKILLBUS_NATS_URL=nats://admin:test-admin-key@"+lossyLink(t, w.Bus.Conn.ConnectedAddr())))
+	requireOK(t, w.say(`pay {"bill":1}`), "paid")
+	require.Len(t, w.called("pay"), 1)
 }

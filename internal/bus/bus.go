@@ -137,7 +137,7 @@ func (b *Bus) Ensure(ctx context.Context) (err error) {
 		})
 		var store jetstream.ObjectStore
 		if err == nil {
-			store, err = b.JS.ObjectStore(ctx, config.Bucket)
+			store, err = b.JS.ObjectStore(brief(ctx), config.Bucket)
 		}
 		if h.objects[config.Bucket] = store; err != nil {
 			return fmt.Errorf("set up the store %s: %w", config.Bucket, err)
@@ -151,7 +151,7 @@ func (b *Bus) Ensure(ctx context.Context) (err error) {
 		})
 		var table jetstream.KeyValue
 		if err == nil {
-			table, err = b.JS.KeyValue(ctx, config.Bucket)
+			table, err = b.JS.KeyValue(brief(ctx), config.Bucket)
 		}
 		if h.tables[config.Bucket] = table; err != nil {
 			return fmt.Errorf("set up the store %s: %w", config.Bucket, err)
@@ -169,10 +169,10 @@ func (b *Bus) ensureBucket(ctx context.Context, stream string, lifetime time.Dur
 
 // ensureStream leaves a stream that exists as the operator has it, but for its retention and its direct reads.
 func (b *Bus) ensureStream(ctx context.Context, config jetstream.StreamConfig, create func() error) (jetstream.Stream, error) {
-	stream, err := b.JS.Stream(ctx, config.Name)
+	stream, err := b.JS.Stream(brief(ctx), config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		refusal := create() // it is no matter if another worker was first
-		if stream, err = b.JS.Stream(ctx, config.Name); err != nil {
+		if stream, err = b.JS.Stream(brief(ctx), config.Name); err != nil {
 			err = cmp.Or(refusal, err)
 		}
 	}

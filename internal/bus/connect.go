@@ -114,3 +114,13 @@ func Persist(ctx context.Context, work func() error) error {
 
 // outage keeps thousands of waiting turns from each saying so.
 var outage = rate.Sometimes{Interval: 5 * time.Second}
+
+// brief hides a context's deadline, so that a request under it gets the library's own time-out of seconds. A request
+// that a node took with it when it died is never answered, and would otherwise use up all of a turn's ten minutes.
+func brief(ctx context.Context) context.Context { return undated{ctx} }
+
+type undated struct {
+	context.Context //nolint:containedctx // it is a context
+}
+
+func (undated) Deadline() (deadline time.Time, ok bool) { return }

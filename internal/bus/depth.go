@@ -18,7 +18,7 @@ type Depth struct {
 
 // Depth asks the broker about a queue. Before its first worker has made it, all of its messages are waiting.
 func (b *Bus) Depth(ctx context.Context, q Queue) (Depth, error) {
-	consumer, err := b.JS.Consumer(ctx, q.Stream, b.Consumer(q))
+	consumer, err := b.JS.Consumer(brief(ctx), q.Stream, b.Consumer(q))
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return b.unread(ctx, q)
 	} else if err != nil {
@@ -29,7 +29,7 @@ func (b *Bus) Depth(ctx context.Context, q Queue) (Depth, error) {
 }
 
 func (b *Bus) unread(ctx context.Context, q Queue) (depth Depth, _ error) {
-	stream, err := b.JS.Stream(ctx, q.Stream)
+	stream, err := b.JS.Stream(brief(ctx), q.Stream)
 	if err != nil {
 		return depth, err
 	} else if q.Stream != Stages {
@@ -44,7 +44,11 @@ func (b *Bus) unread(ctx context.Context, q Queue) (depth Depth, _ error) {
 
 // CatchUp waits until a queue has dealt with everything that its stream holds now.
 func (b *Bus) CatchUp(ctx context.Context, q Queue) error {
-	stream, err := b.JS.Stream(ctx, q.Stream)
+	var stream jetstream.Stream
+	err := Persist(ctx, func() (err error) {
+		stream, err = b.JS.Stream(brief(ctx), q.Stream)
+		return err
+	})
 	if err != nil {
 		return err
 	}

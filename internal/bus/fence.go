@@ -88,7 +88,7 @@ func (b *Bus) fenced(ctx context.Context, write, undo func(context.Context) erro
 func (b *Bus) Put(ctx context.Context, message *nats.Msg) (sequence uint64, err error) {
 	var stream string
 	err = b.fenced(ctx, func(ctx context.Context) error {
-		ack, err := b.JS.PublishMsg(ctx, message)
+		ack, err := b.JS.PublishMsg(brief(ctx), message)
 		if isConflict(err) {
 			return ErrConflict
 		} else if err != nil {
@@ -102,7 +102,7 @@ func (b *Bus) Put(ctx context.Context, message *nats.Msg) (sequence uint64, err 
 		} else if record, err := b.At(ctx, stream, sequence); record == nil {
 			return err
 		}
-		return b.stream(stream).DeleteMsg(ctx, sequence)
+		return b.stream(stream).DeleteMsg(brief(ctx), sequence)
 	})
 	return sequence, err
 }

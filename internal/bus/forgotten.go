@@ -66,7 +66,7 @@ func MailboxKey(mailbox string) string {
 // is served afterwards. Purge must remove nothing past the cut.
 func (b *Bus) Erase(ctx context.Context, agent, user string, purge func(Cut) error) (cut Cut, err error) {
 	key := UserKey(agent, user)
-	hold, err := b.JS.Publish(ctx, holdSubject+key, fmt.Appendf(nil, `{"format":%d}`, events.Format), jetstream.WithMsgTTL(holdTime))
+	hold, err := b.JS.Publish(brief(ctx), holdSubject+key, fmt.Appendf(nil, `{"format":%d}`, events.Format), jetstream.WithMsgTTL(holdTime))
 	if err != nil {
 		return cut, fmt.Errorf("announce the erasure: %w", err)
 	}
@@ -76,7 +76,7 @@ func (b *Bus) Erase(ctx context.Context, agent, user string, purge func(Cut) err
 	}
 	cut = Cut{Format: events.Format, Epoch: b.Epoch(), Time: time.Now().UTC(), Through: map[string]uint64{}}
 	for _, name := range b.StreamNames() {
-		stream, err := b.JS.Stream(ctx, name)
+		stream, err := b.JS.Stream(brief(ctx), name)
 		if err != nil {
 			return cut, fmt.Errorf("read %s: %w", name, err)
 		}
@@ -85,7 +85,7 @@ func (b *Bus) Erase(ctx context.Context, agent, user string, purge func(Cut) err
 	data, err := Encode(cut)
 	if err == nil {
 		// Had the hold run out, the cut could take a new commit and leave its input to run again.
-		_, err = b.JS.Publish(ctx, cutSubject+key, data, jetstream.WithMsgTTL(cutTime), jetstream.WithExpectLastSequenceForSubject(hold.Sequence, holdSubject+key))
+		_, err = b.JS.Publish(brief(ctx), cutSubject+key, data, jetstream.WithMsgTTL(cutTime), jetstream.WithExpectLastSequenceForSubject(hold.Sequence, holdSubject+key))
 	}
 	if isConflict(err) {
 		return cut, errors.New("another erasure of this user began, or this one stalled; run it again")

@@ -83,10 +83,10 @@ func (b *Bus) PurgePayload(ctx context.Context, info *jetstream.ObjectInfo, thro
 func (b *Bus) putPayload(ctx context.Context, name string, data []byte) error {
 	var info *jetstream.ObjectInfo
 	return b.fenced(ctx, func(ctx context.Context) (err error) {
-		info, err = b.Objects(Payloads).PutBytes(ctx, name, data)
+		info, err = b.Objects(Payloads).PutBytes(brief(ctx), name, data)
 		return err
 	}, func(ctx context.Context) error {
-		stream, err := b.JS.Stream(ctx, ObjectStream(Payloads))
+		stream, err := b.JS.Stream(brief(ctx), ObjectStream(Payloads))
 		if err == nil {
 			_, err = b.PurgePayload(ctx, info, stream.CachedInfo().State.LastSeq)
 		}

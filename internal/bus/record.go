@@ -37,17 +37,17 @@ type Record struct {
 
 // Last returns a subject's last message, or nil if it has none.
 func (b *Bus) Last(ctx context.Context, stream, subject string) (*Record, error) {
-	return found(b.stream(stream).GetLastMsgForSubject(ctx, subject))
+	return found(b.stream(stream).GetLastMsgForSubject(brief(ctx), subject))
 }
 
 // Next returns a subject's first message after a sequence, or nil.
 func (b *Bus) Next(ctx context.Context, stream, subject string, after uint64) (*Record, error) {
-	return found(b.stream(stream).GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject)))
+	return found(b.stream(stream).GetMsg(brief(ctx), after+1, jetstream.WithGetMsgSubject(subject)))
 }
 
 // At returns the message of a sequence, or nil.
 func (b *Bus) At(ctx context.Context, stream string, sequence uint64) (*Record, error) {
-	return found(b.stream(stream).GetMsg(ctx, sequence))
+	return found(b.stream(stream).GetMsg(brief(ctx), sequence))
 }
 
 // found takes only the broker's own "no such message" for none: a time-out is not an empty mailbox.
@@ -95,7 +95,7 @@ func (b *Bus) Pack(ctx context.Context, subject string, record any) (*nats.Msg, 
 func (b *Bus) Unpack(ctx context.Context, record *Record, target any) (err error) {
 	data := record.Data
 	if name := record.Header.Get(payloadHeader); name != "" {
-		if data, err = b.Objects(Payloads).GetBytes(ctx, name); err != nil {
+		if data, err = b.Objects(Payloads).GetBytes(brief(ctx), name); err != nil {
 			return fmt.Errorf("read the payload of %s: %w", record.Subject, err)
 		}
 	}
@@ -126,7 +126,7 @@ func (b *Bus) Store(ctx context.Context, subject string, record any, replaces ui
 
 // Take deletes a message, and reports whether this call was the one that did.
 func (b *Bus) Take(ctx context.Context, stream string, sequence uint64) (bool, error) {
-	err := b.stream(stream).DeleteMsg(ctx, sequence)
+	err := b.stream(stream).DeleteMsg(brief(ctx), sequence)
 	if err == nil {
 		return true, nil
 	}
@@ -162,9 +162,9 @@ func Decode(data []byte, target any) error {
 // PutContent stores data under a name that says what it is, unless it is there already.
 func (b *Bus) PutContent(ctx context.Context, name string, data []byte) error {
 	_, err, _ := b.storing.Do(name, func() (any, error) {
-		_, err := b.Objects(Content).GetInfo(ctx, name)
+		_, err := b.Objects(Content).GetInfo(brief(ctx), name)
 		if errors.Is(err, jetstream.ErrObjectNotFound) {
-			_, err = b.Objects(Content).PutBytes(ctx, name, data)
+			_, err = b.Objects(Content).PutBytes(brief(ctx), name, data)
 		}
 		return nil, err
 	})

@@ -22,7 +22,7 @@ func (b *Bus) ScanSince(ctx context.Context, stream, filter string, since time.T
 		if !since.IsZero() {
 			config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &since
 		}
-		consumer, err := b.stream(stream).CreateConsumer(ctx, config)
+		consumer, err := b.stream(stream).CreateConsumer(brief(ctx), config)
 		if err == nil {
 			defer b.stream(stream).DeleteConsumer(context.WithoutCancel(ctx), consumer.CachedInfo().Name) //nolint:errcheck // it also expires
 			err = drain(consumer, yield)

@@ -56,7 +56,7 @@ func (s *Semaphore) Acquire(ctx context.Context) (release func(), err error) {
 }
 
 func (s *Semaphore) open(ctx context.Context) (jetstream.Consumer, error) {
-	consumer, err := s.bus.JS.Consumer(ctx, Slots, s.name)
+	consumer, err := s.bus.JS.Consumer(brief(ctx), Slots, s.name)
 	if !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return consumer, err
 	}

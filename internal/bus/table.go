@@ -32,7 +32,7 @@ func (t *Table[T]) kv() jetstream.KeyValue { return t.bus.handles.Load().tables[
 
 // Get returns a key's value, which is zero, at revision 0, if there is none.
 func (t *Table[T]) Get(ctx context.Context, key string) (value T, revision uint64, err error) {
-	entry, err := t.kv().Get(ctx, key)
+	entry, err := t.kv().Get(brief(ctx), key)
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
 		return value, 0, nil
 	} else if err != nil {
@@ -69,9 +69,9 @@ func (t *Table[T]) Update(ctx context.Context, key string, change func(*T) bool)
 		}
 		data, err := Encode(value)
 		if err == nil && revision == 0 {
-			_, err = t.kv().Create(ctx, key, data)
+			_, err = t.kv().Create(brief(ctx), key, data)
 		} else if err == nil {
-			_, err = t.kv().Update(ctx, key, data, revision)
+			_, err = t.kv().Update(brief(ctx), key, data, revision)
 		}
 		if !isConflict(err) {
 			return err == nil, err

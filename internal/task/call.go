@@ -67,12 +67,8 @@ func (t *Task) observe(s *skill.Skill, call *events.Call) {
 
 // dispatch makes a call. One with a side effect is made only by the worker that stored its intent.
 func (t *Task) dispatch(ctx context.Context, r Request, call *events.Call) error {
-	call.Start = time.Now().UTC()
-	call.Deadline = call.Start.Add(r.Tool.Timeout)
-	if call.Effect != events.EffectRead {
-		if err := t.checkpoint(ctx, *call); err != nil {
-			return err
-		}
+	if err := t.intend(ctx, call, r.Tool.Timeout); err != nil {
+		return err
 	}
 	sending := ctx
 	if call.Effect == events.EffectWrite {
@@ -104,6 +100,20 @@ func (t *Task) dispatch(ctx context.Context, r Request, call *events.Call) error
 		return errors.Join(err, t.Log.Late(ctx, t.Env, *call))
 	}
 	return err
+}
+
+// intend starts a call's time, and stores the intent of one with a side effect. If a slow broker has used up much of
+// that time, it starts it again, which the compare-and-set allows only while no other worker has taken over.
+func (t *Task) intend(ctx context.Context, call *events.Call, timeout time.Duration) error {
+	for {
+		call.Start = time.Now().UTC()
+		if call.Deadline = call.Start.Add(timeout); call.Effect == events.EffectRead {
+			return nil
+		}
+		if err := t.checkpoint(ctx, *call); err != nil || time.Since(call.Start) < max(timeout/4, time.Second) {
+			return err
+		}
+	}
 }
 
 func (t *Task) checkpoint(ctx context.Context, call events.Call) error {

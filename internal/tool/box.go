@@ -144,7 +144,9 @@ func (b *Box) Call(ctx context.Context, r *Request) (outcome Outcome) {
 	}, backoff.WithMaxTries(uint(limits.Retries)+1), backoff.WithBackOff(&backoff.ExponentialBackOff{
 		InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: 5 * time.Second,
 	}))
-	if f := outcome.Failure; f == nil || !f.final {
+	// A worker that wakes long after a call's deadline was paused itself, and must not stop the others' calls for that.
+	deadline, limited := ctx.Deadline()
+	if f := outcome.Failure; f == nil || !f.final && (!limited || time.Since(deadline) < time.Second) {
 		guard.Report(context.WithoutCancel(ctx), f == nil || IsAnswer(f.Class))
 	}
 	if outcome.Failure == nil && r.Tool.Effect == events.EffectRead && len(outcome.Result) <= cachedBytes {

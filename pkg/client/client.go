@@ -50,10 +50,30 @@ func (c *Client) Send(ctx context.Context, agent, user string, turn events.Turn)
 	if err := encoder.Encode(turn); err != nil {
 		return "", err
 	}
-	if _, err = c.js.Publish(ctx, events.InSubject(agent, user), bytes.TrimSpace(data.Bytes())); errors.Is(err, jetstream.ErrNoStreamResponse) {
-		err = fmt.Errorf("the broker has no skillbus streams; start a server or a worker on it: %w", err)
+	return turn.ID, c.publish(ctx, events.InSubject(agent, user), bytes.TrimSpace(data.Bytes()))
+}
+
+// A publish that is not acknowledged within ackTime is made again, for as long as sendTime.
+const (
+	ackTime  = 5 * time.Second
+	sendTime = time.Minute
+)
+
+// publish rides out a change of leaders. The turn's id keeps it from running twice.
+func (c *Client) publish(ctx context.Context, subject string, data []byte) error {
+	for start := time.Now(); ; {
+		attempt, cancel := context.WithTimeout(ctx, ackTime)
+		_, err := c.js.Publish(attempt, subject, data)
+		cancel()
+		noStream := errors.Is(err, jetstream.ErrNoStreamResponse)
+		passing := errors.Is(err, context.DeadlineExceeded) || noStream && c.conn.ConnectedClusterName() != ""
+		if passing && ctx.Err() == nil && time.Since(start) < sendTime {
+			continue
+		} else if noStream {
+			return fmt.Errorf("the broker has no skillbus streams; start a server on it, or run \"skillbus setup\": %w", err)
+		}
+		return err
 	}
-	return turn.ID, err
 }
 
 func checkAddress(agent, user string) error {
