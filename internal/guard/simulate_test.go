@@ -151,11 +151,11 @@ func failing(where func(*odds) bool, rate float64) func(*odds) {
 }
 
 var scenarios = []scenario{
-	{name: "identical", share: 5, turns: 1000, most: 0.05, quick: 20},
+	{name: "identical", share: 5, turns: 1000, most: 0.05, quick: 10},
 	{name: "identical", share: 30, turns: 3000, most: 0.05},
 	{name: "identical", share: 70, turns: 30_000, most: 0.05},
 	{name: "identical, no tolerances", share: 5, turns: 1000, strict: true, most: 0.05},
-	{name: "identical, no tolerances", share: 30, turns: 1000, strict: true, most: 0.05, quick: 100},
+	{name: "identical, no tolerances", share: 30, turns: 1000, strict: true, most: 0.05, quick: 60},
 	{name: "identical, no tolerances", share: 70, turns: 30_000, strict: true, most: 0.05},
 	{name: "failures 5% to 20%", share: 5, turns: 300, harm: failing(nil, 0.2), least: 0.95, most: 1, quick: 200},
 	{name: "failures 5% to 20%", share: 30, turns: 300, harm: failing(nil, 0.2), most: 1},

@@ -35,30 +35,30 @@ func surprise(cells []*cell, value func(*cell) float64) float64 {
 // tail is -ln of the chance that scores, each drawn with the given chance, sum to total or more. It is Chernoff's bound,
 // sharpened by the factor of Bahadur and Rao. A normal curve would be far out for rare events and small shares.
 func tail(scores []float64, chance, total, step float64) float64 {
-	tilted := func(tilt float64) (mean, variance float64) {
+	// Jump is the typical size of the scores that the sum varies by.
+	var mean, variance, jump float64
+	// The best tilt makes the total the mean. Any other only loosens the bound, so a few digits of it will do.
+	tilt, low, high := step, 0.0, 256*step
+	for ; high-low > tilt/50; tilt = min(2*tilt, (low+high)/2) {
+		mean, variance, jump = 0, 0, 0
 		for _, score := range scores {
 			drawn := chance / (chance + (1-chance)*math.Exp(-tilt*score))
-			mean, variance = mean+score*drawn, variance+score*score*drawn*(1-drawn)
+			spread := score * score * drawn * (1 - drawn)
+			mean, variance, jump = mean+score*drawn, variance+spread, jump+spread*math.Abs(score)
 		}
-		return mean, variance
-	}
-	// The best tilt makes the total the mean. Any other only loosens the bound, so a few digits of it will do.
-	low, high, variance := 0.0, 256*step, 0.0
-	tilt := step
-	for range 20 {
-		var mean float64
-		if mean, variance = tilted(tilt); math.Abs(mean-total) < total/100 && variance > 0 && high-low < tilt {
-			break
-		} else if mean < total {
+		if mean < total {
 			low = tilt
 		} else {
 			high = tilt
 		}
-		tilt = min(2*tilt, (low+high)/2)
 	}
 	bound := tilt * total
 	for _, score := range scores {
 		bound -= math.Log1p(chance * math.Expm1(tilt*score))
 	}
-	return max(0, bound+max(0, math.Log(tilt*math.Sqrt(2*math.Pi*variance))))
+	// The factor is the one for a sum that moves in jumps, as a count of failures does. The smooth one would overstate.
+	if jump /= variance; jump > 0 {
+		bound += max(0, math.Log(-math.Expm1(-tilt*jump)/jump*math.Sqrt(2*math.Pi*variance)))
+	}
+	return max(0, bound)
 }

@@ -109,7 +109,7 @@ func ownFile(s *skill.Skill, names ...string) string {
 // listItem always quotes. What Go escapes in printable text, YAML reads alike.
 func listItem(indent, text string) string { return indent + "- " + strconv.Quote(text) + "\n" }
 
-// extendList adds to the list whose key is on a line. A list that is not written one item a line is rewritten so.
+// extendList adds to the list whose key is on a line. One in an unusual layout is rewritten, an item a line.
 func extendList(text string, keyLine int, items []string, item string) string {
 	lines := strings.SplitAfter(text, "\n")
 	indentOf := func(line string) string { return line[:len(line)-len(strings.TrimLeft(line, " "))] }
@@ -128,6 +128,10 @@ func extendList(text string, keyLine int, items []string, item string) string {
 	}
 	if rest = strings.TrimSpace(rest); first >= 0 && strings.HasPrefix(strings.TrimSpace(lines[first]), "- ") && (rest == "" || rest[0] == '#' || rest[0] == '&') {
 		return strings.Join(slices.Insert(lines, end, listItem(indentOf(lines[first]), item)), "")
+	}
+	if inner, closed := strings.CutSuffix(rest, "]"); closed && first < 0 && len(items) > 0 && rest[0] == '[' && !strings.Contains(rest, "#") {
+		lines[keyLine] = key + ": " + strings.TrimRight(inner, ", ") + ", " + strconv.Quote(item) + "]\n"
+		return strings.Join(lines, "")
 	}
 	list := key + ":\n"
 	for _, text := range append(slices.Clone(items), item) {

@@ -107,7 +107,7 @@ var sources = []source{
 			if s.Tool(l.Other) == nil {
 				return "", ""
 			}
-			refusal := excerpt(withoutNumbers(plain(l.Text, l.User)))
+			refusal := excerpt(withoutNumbers(httpStatus.ReplaceAllString(plain(l.Text, l.User), "")))
 			return fmt.Sprintf("The tool %s has often refused with %q. Check for this before you call it.", l.Other, refusal), "the model keeps making a call that is refused"
 		}},
 }
@@ -137,7 +137,10 @@ func (r *reviewer) propose(ctx context.Context) error {
 	return nil
 }
 
-var longNumber = regexp.MustCompile(`[#A-Za-z-]*\p{Nd}{3}[\p{Nd}A-Za-z-]*`)
+var (
+	longNumber = regexp.MustCompile(`[#A-Za-z-]*\p{Nd}{3}[\p{Nd}A-Za-z-]*`)
+	httpStatus = regexp.MustCompile(`^HTTP \d+`)
+)
 
 // withoutNumbers drops order numbers and the like, which are one customer's, and say nothing of what they want.
 func withoutNumbers(text string) string {

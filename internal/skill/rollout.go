@@ -26,7 +26,7 @@ type Rollout struct {
 
 // Tolerances say how much worse than the stable version a new one may be.
 type Tolerances struct {
-	// Turns that end in an error, in percentage points: 2.
+	// Turns that end in an error, in percentage points: 1.
 	Failures float64 `yaml:"failures" json:"failures"`
 	// Turns with a tool call that failed, even if a policy answered for it, in points: 5.
 	FailedCalls float64 `yaml:"failed_calls" json:"failed_calls"`
@@ -48,7 +48,7 @@ type Tolerances struct {
 func DefaultRollout() Rollout {
 	return Rollout{
 		Steps: []int{5, 30, 70, 100}, MinTurns: 300, MinUsers: 30,
-		Tolerances: Tolerances{Failures: 2, FailedCalls: 5, Feedback: 1, Handoffs: 2, Latency: 30, Tokens: 20, Selection: 5, NewSkill: 30},
+		Tolerances: Tolerances{Failures: 1, FailedCalls: 5, Feedback: 1, Handoffs: 2, Latency: 30, Tokens: 20, Selection: 5, NewSkill: 30},
 	}
 }
 
