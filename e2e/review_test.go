@@ -111,7 +111,8 @@ tools:
 	require.Zero(t, command(t, w.environ, "n\nsure\n", "review", dir, "--interactive").status)
 	require.Equal(t, w.releases().Stable.Release, onDisk().Folder.Digest(), "nothing changes without a yes")
 
-	require.Contains(t, w.run("review", dir, "--accept", ids["trigger billing: "+trigger]), "evals: ")
+	accepted := command(t, withoutModel(w.environ), "", "review", dir, "--accept", ids["trigger billing: "+trigger])
+	require.Contains(t, accepted.stdout, "evals: 2 passed", accepted.stderr)
 	require.Contains(t, onDisk().Skill("billing").Triggers, trigger)
 	// With no model, the case says that no skill takes this text. The trigger would break that.
 	got := command(t, withoutModel(w.environ), strings.Repeat("Y\r\n", 4), "review", dir, "-i")

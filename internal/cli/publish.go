@@ -72,12 +72,11 @@ func findState(ctx context.Context, releases *release.Store, nameOrDir string) (
 
 // admit puts a candidate through the evals, and says if it brings back what was rolled back.
 func (r *releasing) admit(state *release.State, candidate, agent *skill.Agent, dir string, force bool) error {
-	revived, err := r.Revives(r.command.Context(), state, candidate.Folder)
-	for _, id := range revived {
-		fmt.Fprintf(notes(r.command), "note: this has the change that was rolled back with release %s\n", id)
+	if revived := state.Revives(candidate.Folder); revived != "" {
+		fmt.Fprintf(notes(r.command), "note: this has the change that was rolled back with release %s\n", revived)
 	}
-	if err != nil || force {
-		return err
+	if force {
+		return nil
 	}
 	return gate(r.command, r.config, r.Store, candidate, agent, dir)
 }

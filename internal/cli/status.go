@@ -83,7 +83,7 @@ func showStatus(s *release.Status) string {
 		fmt.Fprintf(&out, "rollout: at this share since %s; %s\n", showTime(s.Rollout.Since), plan(s.Agent, s.Rollout))
 		showGuard(&out, s.Guard)
 	}
-	rows = [][]string{{"", "time", "by", "change", "skills", "reason"}}
+	rows = [][]string{{"", "time", "by", "change", "in", "reason"}}
 	for _, change := range s.History {
 		changed := strings.Join(change.Skills, ", ")
 		if change.More > 0 {

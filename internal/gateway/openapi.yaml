@@ -348,7 +348,7 @@ components:
         from: {type: string}
         to: {type: string}
         share: {type: integer, description: The percentage of users who get the release in "to".}
-        skills: {type: array, items: {type: string}, description: The first few that differ.}
+        skills: {type: array, items: {type: string}, description: "The first few skills, or other files, that differ."}
         more: {type: integer}
         reason: {type: string}
         evidence: {$ref: "#/components/schemas/Comparison"}

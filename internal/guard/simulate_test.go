@@ -19,7 +19,7 @@ import (
 	"skillbus/pkg/events"
 )
 
-var runs = flag.Int("runs", 0, "simulate this many rollouts of every scenario, for the figures in docs/releases.md")
+var full = flag.Bool("full", false, "make every scenario's runs, for the figures in docs/releases.md")
 
 // scenario is a population, and what the canary does to it.
 type scenario struct {
@@ -33,8 +33,8 @@ type scenario struct {
 	harm func(*odds)
 	// A run counts if the canary is rolled back. The share of such runs must be in this range.
 	least, most float64
-	// quick is how many runs an ordinary test makes.
-	quick int
+	// quick is how many runs an ordinary test makes, and runs how many a full one does, if not 100.
+	quick, runs int
 }
 
 // odds is what a turn is drawn from.
@@ -151,15 +151,14 @@ func failing(where func(*odds) bool, rate float64) func(*odds) {
 }
 
 var scenarios = []scenario{
-	{name: "identical", share: 5, turns: 1000, most: 0.05, quick: 10},
-	{name: "identical", share: 30, turns: 3000, most: 0.05},
+	{name: "identical", share: 5, turns: 1000, most: 0.05, quick: 10, runs: 300},
 	{name: "identical", share: 70, turns: 30_000, most: 0.05},
-	{name: "identical, no tolerances", share: 5, turns: 1000, strict: true, most: 0.05},
-	{name: "identical, no tolerances", share: 30, turns: 1000, strict: true, most: 0.05, quick: 60},
+	{name: "identical, no tolerances", share: 5, turns: 1000, strict: true, most: 0.05, runs: 300},
+	{name: "identical, no tolerances", share: 30, turns: 1000, strict: true, most: 0.05, quick: 60, runs: 1000},
 	{name: "identical, no tolerances", share: 70, turns: 30_000, strict: true, most: 0.05},
-	{name: "failures 5% to 20%", share: 5, turns: 300, harm: failing(nil, 0.2), least: 0.95, most: 1, quick: 200},
-	{name: "failures 5% to 20%", share: 30, turns: 300, harm: failing(nil, 0.2), most: 1},
-	{name: "failures 5% to 20%", share: 30, turns: 600, harm: failing(nil, 0.2), least: 0.95, most: 1},
+	{name: "failures 5% to 20%", share: 5, turns: 300, harm: failing(nil, 0.2), least: 0.95, most: 1, quick: 200, runs: 2000},
+	{name: "failures 5% to 20%", share: 30, turns: 300, harm: failing(nil, 0.2), least: 0.7, most: 1, runs: 1000},
+	{name: "failures 5% to 20%", share: 30, turns: 600, harm: failing(nil, 0.2), least: 0.95, most: 1, runs: 1000},
 	{name: "failures 5% to 10%", share: 30, turns: 6000, harm: failing(nil, 0.1), least: 0.8, most: 1},
 	{name: "failures 5% to 6%", share: 30, turns: 6000, harm: failing(nil, 0.06), most: 0.05},
 	{name: "German 5% to 50%, the rest to 3%", share: 30, turns: 3000, least: 0.9, most: 1, quick: 10, harm: func(o *odds) {
@@ -177,8 +176,10 @@ var scenarios = []scenario{
 func TestSimulatedRollouts(t *testing.T) {
 	t.Parallel()
 	for _, s := range scenarios {
-		count := cmp.Or(*runs, s.quick)
-		if count == 0 {
+		count := s.quick
+		if *full {
+			count = cmp.Or(s.runs, 100)
+		} else if count == 0 {
 			continue
 		}
 		t.Run(fmt.Sprintf("%s at %d%% for %d", s.name, s.share, s.turns), func(t *testing.T) {

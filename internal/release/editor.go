@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"skillbus/internal/bus"
@@ -28,8 +27,9 @@ func (s *Store) By(who, reason string) Editor {
 type edit struct {
 	Editor
 	*State
-	agent  string
-	change *Change
+	agent   string
+	change  *Change
+	folders map[string]*skill.Folder
 	// touched asks for a write that is no change to the history.
 	touched bool
 }
@@ -42,7 +42,7 @@ func (e Editor) edit(ctx context.Context, agent string, mayCreate bool, do func(
 	var attempt *edit
 	var failure error
 	_, err := e.store.states.Update(ctx, agent, func(state *State) bool {
-		attempt, state.Format = &edit{Editor: e, State: state, agent: agent}, events.Format
+		attempt, state.Format = &edit{Editor: e, State: state, agent: agent, folders: map[string]*skill.Folder{}}, events.Format
 		if failure = unknown(agent); state.Stable.Release != "" || mayCreate {
 			failure = do(attempt)
 		}
@@ -64,23 +64,24 @@ func (e *edit) record(ctx context.Context, action Action, from, to string, share
 		change.Number += e.History[0].Number
 	}
 	if from != "" {
-		// A release that no longer loads can still be replaced.
-		before, beforeErr := e.store.Load(ctx, from)
-		if after, err := e.store.Load(ctx, to); err == nil && beforeErr == nil {
-			const named = 8
-			changed := skill.Changed(before, after)
-			change.Skills, change.More = changed[:min(len(changed), named)], max(0, len(changed)-named)
-		}
+		const named = 8
+		changed := changedParts(e.files(ctx, from), e.files(ctx, to))
+		change.Skills, change.More = changed[:min(len(changed), named)], max(0, len(changed)-named)
 	}
 	e.History = push(e.History, change, keptChanges)
 	e.change = &e.History[0]
 }
 
-// pardon forgets the withdrawals that a folder overrules, now that someone has asked for it.
-func (e *edit) pardon(ctx context.Context, folder *skill.Folder) error {
-	revived, err := e.store.Revives(ctx, e.State, folder)
-	e.Withdrawn = slices.DeleteFunc(e.Withdrawn, func(w Withdrawal) bool { return slices.Contains(revived, w.Release) })
-	return err
+// files returns a release's folder. One that cannot be read is taken as empty, so that it can still be replaced.
+func (e *edit) files(ctx context.Context, release string) *skill.Folder {
+	if e.folders[release] == nil {
+		folder, err := e.store.folder(ctx, release)
+		if err != nil {
+			folder = &skill.Folder{Files: map[string]skill.File{}}
+		}
+		e.folders[release] = folder
+	}
+	return e.folders[release]
 }
 
 // newRound starts the guard's evidence afresh, as who gets what has changed.

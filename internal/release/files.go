@@ -2,7 +2,6 @@ package release
 
 import (
 	"bytes"
-	"context"
 	"maps"
 	"path"
 	"slices"
@@ -45,29 +44,49 @@ func sameFile(a, b *skill.Folder, name string) bool {
 	return inA == inB && x.Executable == y.Executable && bytes.Equal(x.Data, y.Data)
 }
 
-// differing names the files that two folders do not have alike.
+// differing names, in order, the files that two folders do not have alike.
 func differing(a, b *skill.Folder) []string {
 	all := maps.Clone(a.Files)
 	maps.Copy(all, b.Files)
-	return slices.DeleteFunc(slices.Collect(maps.Keys(all)), func(name string) bool { return sameFile(a, b, name) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return sameFile(a, b, name) })
 }
 
-// hasSkill reports whether a folder has a skill in dir.
-func hasSkill(folder *skill.Folder, dir string) bool {
+// skillDirs returns the folders that hold a skill.
+func skillDirs(folder *skill.Folder) map[string]bool {
+	dirs := map[string]bool{}
 	for name := range folder.Files {
-		if path.Dir(name) == dir {
-			return true
+		if strings.EqualFold(path.Base(name), "skill.md") {
+			dirs[path.Dir(name)] = true
 		}
 	}
-	return false
+	return dirs
+}
+
+// changedParts names the skills' folders that differ, and the files outside them. It loads neither agent, which for a
+// large one would hold up a rollback.
+func changedParts(a, b *skill.Folder) (parts []string) {
+	dirs := skillDirs(a)
+	maps.Copy(dirs, skillDirs(b))
+	for _, name := range differing(a, b) {
+		dir := path.Dir(name)
+		for dir != "." && !dirs[dir] {
+			dir = path.Dir(dir)
+		}
+		if dir != "." {
+			name = path.Base(dir)
+		}
+		parts = append(parts, name)
+	}
+	return slices.Compact(parts)
 }
 
 // withKnowledge returns base with the changes to knowledge that lead from one folder to another. A skill that base or
 // the second folder lacks keeps what it has.
 func withKnowledge(base, from, to *skill.Folder) (*skill.Agent, error) {
 	merged := &skill.Folder{Name: base.Name, Files: maps.Clone(base.Files)}
+	inBase, inTo := skillDirs(base), skillDirs(to)
 	for _, name := range differing(from, to) {
-		if dir, is := within(name, "knowledge"); !is || !hasSkill(base, dir) || !hasSkill(to, dir) {
+		if dir, is := within(name, "knowledge"); !is || !inBase[dir] || !inTo[dir] {
 			continue
 		}
 		if file, kept := to.Files[name]; kept {
@@ -83,31 +102,44 @@ func withKnowledge(base, from, to *skill.Folder) (*skill.Agent, error) {
 	return agent, nil
 }
 
-// holds reports whether a folder has the whole of a change that was rolled back, whatever else has been edited since.
-func (s *Store) holds(ctx context.Context, folder *skill.Folder, w Withdrawal) (bool, error) {
-	withdrawn, err := s.folder(ctx, w.Release)
-	if err != nil {
-		return false, err
-	}
-	restored, err := s.folder(ctx, w.Restored)
-	if err != nil {
-		return false, err
-	}
-	changed := slices.DeleteFunc(differing(withdrawn, restored), func(name string) bool {
+// withdrawalOf describes what a release loses by going back to another.
+func withdrawalOf(release string, withdrawn, restored *skill.Folder) Withdrawal {
+	const kept = 16 // enough files to know the change by
+	files := slices.DeleteFunc(differing(withdrawn, restored), func(name string) bool {
 		_, is := within(name, "evals")
 		return is
 	})
-	return len(changed) > 0 && !slices.ContainsFunc(changed, func(name string) bool { return !sameFile(folder, withdrawn, name) }), nil
+	files = files[:min(len(files), kept)]
+	return Withdrawal{release, files, digestOf(withdrawn, files)}
 }
 
-// Revives returns the releases, of those that were rolled back, whose changes a folder would bring back.
-func (s *Store) Revives(ctx context.Context, state *State, folder *skill.Folder) (releases []string, _ error) {
-	for _, w := range state.Withdrawn {
-		if held, err := s.holds(ctx, folder, w); err != nil {
-			return nil, err
-		} else if held {
-			releases = append(releases, w.Release)
+// digestOf names what a folder has, or lacks, at some paths.
+func digestOf(folder *skill.Folder, names []string) string {
+	part := &skill.Folder{Files: map[string]skill.File{}}
+	for _, name := range names {
+		if file, has := folder.Files[name]; has {
+			part.Files[name] = file
 		}
 	}
-	return releases, nil
+	return part.Digest()
+}
+
+// in reports whether a folder has the whole of the change, whatever else has been edited since.
+func (w Withdrawal) in(folder *skill.Folder) bool {
+	return len(w.Files) > 0 && digestOf(folder, w.Files) == w.Digest
+}
+
+// Revives returns a release that was rolled back, and whose change a folder would bring back, or "" if there is none.
+func (state *State) Revives(folder *skill.Folder) string {
+	for _, w := range state.Withdrawn {
+		if w.in(folder) {
+			return w.Release
+		}
+	}
+	return ""
+}
+
+// pardon forgets the withdrawals that a folder overrules, now that someone has asked for it.
+func (state *State) pardon(folder *skill.Folder) {
+	state.Withdrawn = slices.DeleteFunc(state.Withdrawn, func(w Withdrawal) bool { return w.in(folder) })
 }

@@ -26,7 +26,8 @@ func (e Editor) Publish(ctx context.Context, agent *skill.Agent, endRollout bool
 		case e.Stable != version:
 			return refuse("%s; finish it with \"skillbus rollout %s --to 100\", roll it back, or publish with --end-rollout", e.underWay(), e.agent)
 		}
-		return e.publish(ctx, agent.Folder, version)
+		e.publish(ctx, agent.Folder, version)
+		return nil
 	})
 }
 
@@ -34,13 +35,11 @@ func (e *edit) underWay() string {
 	return fmt.Sprintf("a rollout of release %s is under way, at %d%%", e.Rollout.Canary.Release, e.Rollout.Share)
 }
 
-func (e *edit) publish(ctx context.Context, folder *skill.Folder, version Version) error {
-	if e.Stable == version {
-		return nil
+func (e *edit) publish(ctx context.Context, folder *skill.Folder, version Version) {
+	if e.Stable != version {
+		e.record(ctx, Published, e.Stable.Release, version.Release, 100)
+		e.supersede(version, folder)
 	}
-	e.record(ctx, Published, e.Stable.Release, version.Release, 100)
-	e.supersede(version)
-	return e.pardon(ctx, folder)
 }
 
 // Offer publishes a folder that a server has started with, or has seen saved. Nobody has asked for it in so many words,
@@ -56,17 +55,16 @@ func (e Editor) Offer(ctx context.Context, agent *skill.Agent) (*Change, error) 
 		if e.Stable == version {
 			return nil
 		}
-		switch revived, err := e.store.Revives(ctx, e.State, agent.Folder); {
-		case err != nil:
-			return err
+		switch revived := e.Revives(agent.Folder); {
 		case e.Rollout != nil:
 			return refuse("%s; \"skillbus status %s\" shows it", e.underWay(), e.agent)
-		case revived != nil:
-			return refuse("it has the change that was rolled back with release %s; mend that, or use \"skillbus publish\"", revived[0])
+		case revived != "":
+			return refuse("it has the change that was rolled back with release %s; mend that, or use \"skillbus publish\"", revived)
 		case known:
 			return refuse("release %s has replaced it; \"skillbus publish\" brings it back", e.Stable.Release)
 		}
-		return e.publish(ctx, agent.Folder, version)
+		e.publish(ctx, agent.Folder, version)
+		return nil
 	})
 }
 
@@ -91,8 +89,8 @@ func (e Editor) PublishKnowledge(ctx context.Context, agent *skill.Agent) (*Chan
 			return err
 		}
 		e.record(ctx, KnowledgePublished, e.Stable.Release, version.Release, 100)
-		e.supersede(version)
-		return e.pardon(ctx, merged.Folder)
+		e.supersede(version, merged.Folder)
+		return nil
 	})
 }
 

@@ -46,8 +46,8 @@ func (e Editor) Rollback(ctx context.Context, agent string, undo Undo) (*Change,
 
 func (e *edit) withdraw(ctx context.Context, action Action, release string, restored Version) {
 	e.record(ctx, action, release, restored.Release, 100)
-	withdrawal := Withdrawal{release, restored.Release}
-	e.Withdrawn = push(slices.DeleteFunc(e.Withdrawn, func(w Withdrawal) bool { return w == withdrawal }), withdrawal, keptReleases)
+	withdrawal := withdrawalOf(release, e.files(ctx, release), e.files(ctx, restored.Release))
+	e.Withdrawn = push(slices.DeleteFunc(e.Withdrawn, func(w Withdrawal) bool { return w.Digest == withdrawal.Digest && w.Release == release }), withdrawal, keptReleases)
 	e.Stable = restored
 }
 
@@ -100,11 +100,9 @@ func (e *edit) earlier(ctx context.Context, what, name string, restore func(Vers
 			return nil, err
 		case agent == nil || agent.Folder.Digest() == e.Stable.Release:
 			continue
-		case name != "":
-			return agent, e.pardon(ctx, agent.Folder)
-		}
-		if revived, err := e.store.Revives(ctx, e.State, agent.Folder); err != nil || revived == nil {
-			return agent, err
+		case name != "" || e.Revives(agent.Folder) == "":
+			e.pardon(agent.Folder)
+			return agent, nil
 		}
 	}
 	return nil, refuse("%s has no earlier %s to roll back to; \"skillbus status %s\" shows its history", e.agent, strings.TrimSpace(what+" "+name), e.agent)

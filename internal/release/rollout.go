@@ -23,7 +23,8 @@ func (e Editor) Start(ctx context.Context, agent *skill.Agent, rules skill.Rollo
 		case e.Stable == version:
 			return refuse("every user of %s has release %s already, so there is nothing to roll out", e.agent, version.Release)
 		case share == 100:
-			return e.publish(ctx, agent.Folder, version)
+			e.publish(ctx, agent.Folder, version)
+			return nil
 		}
 		e.record(ctx, RolloutStarted, e.Stable.Release, version.Release, share)
 		// Each version draws its own users: those whom the last one harmed would make this one look bad.
@@ -60,12 +61,8 @@ func (e *edit) step(ctx context.Context, share int) error {
 		r.Share, r.Since = share, e.change.Time
 		return e.newRound(ctx)
 	}
-	folder, err := e.store.folder(ctx, r.Canary.Release)
-	if err != nil {
-		return err
-	}
 	e.record(ctx, RolloutFinished, e.Stable.Release, r.Canary.Release, 100)
-	e.supersede(r.Canary)
+	e.supersede(r.Canary, e.files(ctx, r.Canary.Release))
 	e.Rollout = nil
-	return e.pardon(ctx, folder)
+	return nil
 }

@@ -73,10 +73,11 @@ type State struct {
 	Untold []Change `json:"untold,omitempty"`
 }
 
-// Withdrawal is a change that was rolled back: what Release has and Restored has not.
+// Withdrawal is a change that was rolled back: the files in which a release differed, and what it had in them.
 type Withdrawal struct {
-	Release  string `json:"release"`
-	Restored string `json:"restored"`
+	Release string   `json:"release"`
+	Files   []string `json:"files"`
+	Digest  string   `json:"digest"`
 }
 
 // Action is a kind of Change.
@@ -105,7 +106,7 @@ type Change struct {
 	From  string `json:"from,omitempty"`
 	To    string `json:"to"`
 	Share int    `json:"share"`
-	// Skills names the first few that differ, and More counts the rest.
+	// Skills names the first few skills, or other files, that differ, and More counts the rest.
 	Skills []string `json:"skills,omitempty"`
 	More   int      `json:"more,omitempty"`
 	Reason string   `json:"reason,omitempty"`
@@ -161,7 +162,8 @@ func (s *Store) State(ctx context.Context, agent string) (State, error) {
 }
 
 // supersede makes a version the stable one, and keeps the one before to roll back to.
-func (state *State) supersede(version Version) {
+func (state *State) supersede(version Version, folder *skill.Folder) {
+	state.pardon(folder)
 	if state.Stable.Release != "" {
 		state.Earlier = push(state.Earlier, state.Stable, keptReleases)
 	}
