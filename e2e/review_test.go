@@ -123,5 +123,5 @@ tools:
 
 	w.run("publish", dir, "--force")
 	require.Equal(t, "billing", w.ask("new", events.Turn{Text: vague}).Skill)
-	require.Equal(t, events.RouteSure, w.commits("new")[0].Route.Method)
+	require.Greater(t, w.commits("new")[0].Route.Confidence, w.commits("kim")[0].Route.Confidence+0.3, "the router has learnt")
 }
