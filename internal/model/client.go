@@ -185,7 +185,8 @@ func (c *Client) postOnce(ctx context.Context, path string, body []byte, read fu
 	answer := http.MaxBytesReader(nil, response.Body, maxResponseBytes)
 	if response.StatusCode != http.StatusOK {
 		text, _ := io.ReadAll(answer) // the status is the error, and the body only explains it
-		return retryAfter(response.Header), refusal(response.StatusCode, text)
+		// The message is cut short, which could leave half of the key.
+		return retryAfter(response.Header), refusal(response.StatusCode, []byte(hideKey(string(text), c.config.APIKey)))
 	}
 	return 0, read(response.Header.Get("Content-Type"), answer)
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"skillbus/internal/secret"
+
 	"github.com/tidwall/gjson"
 )
 
@@ -62,9 +64,11 @@ type redacted struct {
 
 func (r redacted) Unwrap() error { return r.error }
 
-func (r redacted) Error() string {
-	if len(r.key) < 4 { // a placeholder for a server that wants no key
-		return r.error.Error()
+func (r redacted) Error() string { return hideKey(r.error.Error(), r.key) }
+
+func hideKey(text, key string) string {
+	if len(key) < 4 { // a placeholder for a server that wants no key
+		return text
 	}
-	return strings.ReplaceAll(r.error.Error(), r.key, "${OPENAI_API_KEY}")
+	return secret.Hide(text, key, "${OPENAI_API_KEY}")
 }

@@ -30,6 +30,9 @@ func Text(message events.Message) string {
 // JSON returns an answer's JSON, if it has the given shape.
 func JSON(message events.Message, shape *schema.Schema) (json.RawMessage, error) {
 	text := codeFence.ReplaceAllString(Text(message), "$1")
+	if schema.TooDeep(text) {
+		return nil, schema.ErrTooDeep
+	}
 	value, err := schema.Decode([]byte(text))
 	if err != nil {
 		return nil, fmt.Errorf("it is not JSON: %w", err)

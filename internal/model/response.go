@@ -14,13 +14,17 @@ import (
 	"github.com/tidwall/sjson"
 	"github.com/tmaxmax/go-sse"
 
+	"skillbus/internal/schema"
 	"skillbus/pkg/events"
 )
 
-// maxAnswerBytes bounds what is kept of one answer, so that a model that floods cannot fill the streams.
-const maxAnswerBytes = 256 << 10
+// Bounds on what is kept of one answer, so that a model that floods cannot fill the streams.
+const (
+	maxAnswerBytes = 256 << 10
+	maxAnswerCalls = 128
+)
 
-var errFlood = fmt.Errorf("the answer is over the limit of %d KiB", maxAnswerBytes>>10)
+var errFlood = fmt.Errorf("the answer is over the limit of %d KiB, or of %d tool calls", maxAnswerBytes>>10, maxAnswerCalls)
 
 // answer gathers a response from one message, or from the deltas of a stream, which have the same shape.
 type answer struct {
@@ -62,6 +66,14 @@ func (o *opaque) add(name string, value gjson.Result) {
 	case value.Type != gjson.Null:
 		o.fields[name] = json.RawMessage(value.Raw)
 	}
+}
+
+// sizeOfNew counts a name once, though a stream repeats it with each piece.
+func (o *opaque) sizeOfNew(name string) int {
+	if o.texts[name] != nil || o.fields[name] != nil {
+		return 0
+	}
+	return len(name)
 }
 
 func (o *opaque) result() events.Opaque {
@@ -118,7 +130,9 @@ func broken(err error) error {
 }
 
 func (a *answer) add(data, part string, stream Stream) error {
-	if !gjson.Valid(data) {
+	if schema.TooDeep(data) {
+		return schema.ErrTooDeep
+	} else if !gjson.Valid(data) {
 		return fmt.Errorf("%w: its answer is not JSON: %.80q", errDown, data)
 	}
 	for key, value := range gjson.Parse(strings.ToValidUTF8(data, "\uFFFD")).ForEach {
@@ -139,32 +153,43 @@ func (a *answer) add(data, part string, stream Stream) error {
 			}
 		}
 	}
-	if a.size > maxAnswerBytes {
+	if a.floods() {
 		return errFlood
 	}
 	return nil
 }
 
+func (a *answer) floods() bool { return a.size > maxAnswerBytes || len(a.calls) > maxAnswerCalls }
+
 func (a *answer) addMessage(message gjson.Result, stream Stream) {
 	for key, value := range message.ForEach {
 		switch key.Str {
 		case "content", "refusal":
-			text := value.Str
+			parts := []string{value.Str}
 			for _, part := range value.Get("#.text").Array() {
-				text += part.Str
+				parts = append(parts, part.Str)
 			}
-			a.size += len(text)
+			text := strings.Join(parts, "")
+			if a.size += len(text); a.floods() {
+				return
+			}
 			a.text.WriteString(text)
 			if stream != nil && text != "" {
 				stream.Write(text)
 			}
 		case "tool_calls":
 			for _, call := range value.Array() {
-				a.addCall(call)
+				if a.addCall(call); a.floods() {
+					return
+				}
 			}
 		case "role", "annotations", "audio", "function_call", "index":
 		default:
-			a.size += len(value.Raw)
+			if value.Type == gjson.Null {
+				continue
+			} else if a.size += len(value.Raw) + a.opaque.sizeOfNew(key.Str); a.floods() {
+				return
+			}
 			a.opaque.add(key.Str, value)
 		}
 	}
@@ -177,7 +202,9 @@ func (a *answer) addCall(piece gjson.Result) {
 	a.size += len(arguments.Raw) + len(name)
 	for key, value := range piece.ForEach {
 		if !slices.Contains([]string{"id", "index", "type", "function"}, key.Str) {
-			a.size += len(value.Raw)
+			if a.size += len(value.Raw) + call.opaque.sizeOfNew(key.Str); a.floods() {
+				return
+			}
 			call.opaque.add(key.Str, value)
 		}
 	}
@@ -198,6 +225,7 @@ func (a *answer) callFor(index int64, id, name, arguments string) *partialCall {
 		}
 		return call
 	}
+	a.size += len(id)
 	a.calls = append(a.calls, &partialCall{index: index, id: id, name: name})
 	return a.calls[len(a.calls)-1]
 }

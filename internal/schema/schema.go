@@ -24,6 +24,10 @@ type Schema struct{ *jsonschema.Schema }
 
 // Compile reads a schema. It follows no reference out of the document, since a borrowed skill could name any file.
 func Compile(document []byte) (*Schema, error) {
+	value, _ := Decode(document) // the compiler reports what is not JSON
+	if err := checkNumbers(value); err != nil {
+		return nil, err
+	}
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat = true
 	compiler.ExtractAnnotations = true
@@ -64,7 +68,12 @@ func Decode(data []byte) (any, error) {
 }
 
 // Check returns an error that names each field at fault.
-func (s *Schema) Check(value any) error { return explain(s.Validate(value)) }
+func (s *Schema) Check(value any) error {
+	if err := checkNumbers(value); err != nil {
+		return err
+	}
+	return explain(s.Validate(value))
+}
 
 func explain(err error) error {
 	var failure *jsonschema.ValidationError

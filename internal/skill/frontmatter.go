@@ -26,6 +26,9 @@ var (
 
 // parseSkillFile splits SKILL.md. It returns the keys that are ours, or nil after an error.
 func parseSkillFile(file, text string, problems *yamlfile.Problems) (keys *yaml.Node, body string) {
+	if inner := yamlfile.Unfence(text); strings.HasPrefix(strings.TrimSpace(inner), "---") {
+		text = inner
+	}
 	parts := frontMatter.FindStringSubmatch(text)
 	if parts == nil {
 		parts = indentedFrontMatter.FindStringSubmatch(text)

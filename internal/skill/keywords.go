@@ -12,6 +12,7 @@ import (
 )
 
 var (
+	types = strings.Fields("object array string integer number boolean null")
 	// The keywords that constrain a value. JSON Schema ignores a misspelt one, and the limit would silently not hold.
 	constraints = strings.Fields(`type properties required items enum const pattern format default minimum maximum
 		exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems additionalProperties
@@ -34,6 +35,8 @@ func checkKeywords(node *yaml.Node) error {
 			for _, property := range yamlfile.Entries(value) {
 				children = append(children, property)
 			}
+		case name == "type" && value.Kind == yaml.ScalarNode && !slices.Contains(types, value.Value):
+			return fmt.Errorf("the type %q on line %d is not one of %s", value.Value, value.Line, strings.Join(types, ", "))
 		case name == "items":
 			children = append(children, value)
 		case name == "oneOf" || name == "anyOf" || name == "allOf":

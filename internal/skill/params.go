@@ -13,6 +13,23 @@ import (
 // Only this one form is filled in ahead of time, so that other braces in a borrowed skill's text are left alone.
 var paramReference = regexp.MustCompile(`\{\{\s*params\.(\w+)\s*\}\}`)
 
+// Limits that keep parameters from multiplying a skill's size.
+const (
+	maxParamBytes  = 64 << 10
+	maxFilledBytes = 16 << 20
+)
+
+// fills counts one more use of a parameter, and reports whether it is within the limit.
+func (s *Skill) fills(value any, at yamlfile.Place, problems *yamlfile.Problems) bool {
+	if s.filled > maxFilledBytes {
+		return false
+	}
+	if s.filled += len(template.Show(value)); s.filled > maxFilledBytes {
+		problems.Errorf(at, "the parameters that are filled into this skill are over the limit of %d MiB", maxFilledBytes>>20)
+	}
+	return true
+}
+
 // setParams gives each declared parameter the agent's value, or its default.
 func (s *Skill) setParams(variant *Variant, problems *yamlfile.Problems) {
 	s.Params = map[string]any{}
@@ -21,7 +38,9 @@ func (s *Skill) setParams(variant *Variant, problems *yamlfile.Problems) {
 		if given, ok := variant.Parameters[name]; ok {
 			value = given
 		}
-		if s.Params[name] = template.Data(value.JSON); s.Params[name] == nil {
+		if len(value.JSON) > maxParamBytes {
+			problems.Errorf(s.Parameters[name].At, "parameter %s is over the limit of %d KiB", name, maxParamBytes>>10)
+		} else if s.Params[name] = template.Data(value.JSON); s.Params[name] == nil {
 			problems.Errorf(s.Parameters[name].At, "parameter %s has no default; set it in agent.yaml under skills", name)
 		}
 	}
@@ -36,8 +55,10 @@ func (s *Skill) fillText(text string, at yamlfile.Place, problems *yamlfile.Prob
 	return paramReference.ReplaceAllStringFunc(text, func(reference string) string {
 		name := paramReference.FindStringSubmatch(reference)[1]
 		value, declared := s.Params[name]
-		if declared {
+		if declared && s.fills(value, at, problems) {
 			return template.Show(value)
+		} else if declared {
+			return ""
 		}
 		if len(s.Params) > 0 || !strings.HasSuffix(strings.ToLower(at.File), ".md") {
 			problems.Errorf(at, "%s: the skill declares no parameter %s", reference, name)
@@ -56,7 +77,7 @@ func (s *Skill) fillNode(file string, node *yaml.Node, problems *yamlfile.Proble
 		return
 	}
 	line := node.Line
-	if value, declared := s.Params[match[1]]; declared && match[0] == node.Value && node.Encode(value) == nil {
+	if value, declared := s.Params[match[1]]; declared && match[0] == node.Value && s.fills(value, yamlfile.Place{File: file, Line: line}, problems) && node.Encode(value) == nil {
 		node.Line = line
 		return
 	}

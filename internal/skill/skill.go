@@ -99,6 +99,9 @@ type Skill struct {
 	References map[string]string `yaml:"-"`
 	// Uses are the skills that this one requires or calls.
 	Uses []*Skill `yaml:"-"`
+
+	// filled counts the bytes of parameters that were filled in.
+	filled int
 }
 
 // Requires is what a skill needs from its agent. The model sees each required skill as one tool.

@@ -35,7 +35,7 @@ const (
 // Rejected makes the record of a call that does not reach its tool.
 func Rejected(call events.Call, class string, reason error) events.Call {
 	call.Status, call.ErrorClass, call.Error = events.CallRejected, class, reason.Error()
-	if !json.Valid(call.Arguments) {
+	if schema.TooDeep(call.Arguments) || !json.Valid(call.Arguments) {
 		call.Arguments, _ = template.JSON(string(call.Arguments)) // a string always encodes
 	}
 	return call
@@ -45,6 +45,9 @@ func Rejected(call events.Call, class string, reason error) events.Call {
 func ParseArguments(text json.RawMessage) (map[string]any, error) {
 	if len(text) == 0 {
 		return map[string]any{}, nil
+	}
+	if schema.TooDeep(text) {
+		return nil, schema.ErrTooDeep
 	}
 	value, err := schema.Decode(text)
 	if err != nil {

@@ -58,6 +58,9 @@ type Expr struct {
 
 func compile(source string) (*Expr, error) {
 	source = strings.TrimSpace(source)
+	if len(source) > maxSourceBytes {
+		return nil, fmt.Errorf("an expression has %d bytes, and the limit is %d", len(source), maxSourceBytes)
+	}
 	program, err := expr.Compile(source, options...)
 	if err != nil {
 		return nil, describe(source, err)
@@ -95,6 +98,9 @@ func (e *Expr) MarshalText() ([]byte, error) { return []byte(e.Source), nil }
 // Eval computes the expression.
 func (e *Expr) Eval(scope Scope) (any, error) {
 	value, err := expr.Run(e.program, scope)
+	if roomAfter(value, maxValueBytes, 0) < 0 {
+		err = errTooLarge
+	}
 	if err != nil {
 		return nil, describe(e.Source, err)
 	}

@@ -49,7 +49,9 @@ func (l line) render(scope Scope) (string, error) {
 			return "", fmt.Errorf(`{{ %s }} has no value; give it a default with ?? "..."`, expression.Source)
 		}
 		out.WriteString(l.literals[i])
-		out.WriteString(Show(value))
+		if out.WriteString(Show(value)); out.Len() > maxValueBytes {
+			return "", describe(expression.Source, errTooLarge)
+		}
 	}
 	return out.String() + l.literals[len(l.exprs)], nil
 }

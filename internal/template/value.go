@@ -31,7 +31,7 @@ func (v *Value) UnmarshalYAML(node *yaml.Node) (err error) {
 
 // Eval computes the value. Keys whose value comes out as nil are left out.
 func (v *Value) Eval(scope Scope) (any, error) {
-	return mapLeaves(v.tree, func(leaf any) (any, error) {
+	value, err := mapLeaves(v.tree, func(leaf any) (any, error) {
 		text, ok := leaf.(line)
 		switch {
 		case !ok:
@@ -41,6 +41,10 @@ func (v *Value) Eval(scope Scope) (any, error) {
 		}
 		return text.render(scope)
 	})
+	if roomAfter(value, maxValueBytes, 0) < 0 {
+		return nil, errTooLarge
+	}
+	return value, err
 }
 
 func mapLeaves(tree any, change func(any) (any, error)) (_ any, err error) {

@@ -15,6 +15,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"skillbus/internal/breaker"
+	"skillbus/internal/schema"
 	"skillbus/internal/skill"
 	"skillbus/pkg/events"
 )
@@ -172,7 +173,11 @@ func (b *Box) attempt(ctx context.Context, r *Request) (json.RawMessage, *Failur
 		failure = tooLarge()
 	}
 	if failure == nil {
-		return asJSON(b.scrub(r.Skill.Agent, text)), nil
+		result := asJSON(b.scrub(r.Skill.Agent, text))
+		if schema.TooDeep(result) {
+			return nil, &Failure{Class: BadResult, Message: schema.ErrTooDeep.Error(), final: true}
+		}
+		return result, nil
 	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) && failure.Class == Unavailable {
 		failure.Class, failure.Message = Timeout, fmt.Sprintf("no answer within %s", r.Tool.Timeout)

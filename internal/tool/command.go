@@ -33,9 +33,9 @@ func (b *Box) callCommand(ctx context.Context, r *Request) (string, *Failure) {
 		return "", &Failure{Class: Unavailable, Message: fmt.Sprintf("cannot start %s: %v", r.Tool.Command[0], errors.Unwrap(err)), Unsent: true}
 	}
 	err := command.Wait()
-	_ = command.Cancel() // ends any children that it left; there are usually none
-	complaint := strings.TrimSpace(stderr.text.String())
-	complaint = complaint[max(0, len(complaint)-800):] // a traceback ends with the cause
+	_ = command.Cancel()                                                         // ends any children that it left; there are usually none
+	complaint := strings.TrimSpace(b.scrub(r.Skill.Agent, stderr.text.String())) // the cut could leave half of a secret
+	complaint = complaint[max(0, len(complaint)-800):]                           // a traceback ends with the cause
 	switch {
 	case stdout.over || stderr.over:
 		return "", tooLarge()

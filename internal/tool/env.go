@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"skillbus/internal/secret"
 	"skillbus/internal/skill"
 	"skillbus/internal/template"
 )
@@ -27,9 +28,7 @@ func (b *Box) expand(text string) (expanded string, failure *Failure) {
 func (b *Box) scrub(agent *skill.Agent, text string) string {
 	for _, name := range agent.Env {
 		if value := b.options.Getenv(name); len(value) >= shortestSecret {
-			escaped, _ := json.Marshal(value) // a string always encodes
-			text = strings.ReplaceAll(text, value, "${"+name+"}")
-			text = strings.ReplaceAll(text, string(escaped[1:len(escaped)-1]), "${"+name+"}")
+			text = secret.Hide(text, value, "${"+name+"}")
 		}
 	}
 	return text

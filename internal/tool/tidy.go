@@ -90,7 +90,7 @@ func (t tidier) text(name, text string, shape *jsonschema.Schema) any {
 	case wants("boolean") && (lower == "true" || lower == "false"):
 		return lower == "true"
 	case wants("array") || wants("object"):
-		if inner, err := schema.Decode([]byte(text)); err == nil && strings.ContainsAny(text[:1], "[{") {
+		if inner, err := schema.Decode([]byte(text)); err == nil && !schema.TooDeep(text) && strings.ContainsAny(text[:1], "[{") {
 			return t.value(name, inner, shape)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/width"
 )
 
 // Shorthand is a struct that may be written as one word, which is then the value of the key that it names.
@@ -191,7 +192,7 @@ func scalar(node *yaml.Node, target reflect.Value, tag reflect.StructTag) error 
 		target.SetFloat(number)
 	case tag.Get("enum") != "":
 		words := strings.Split(tag.Get("enum"), ",")
-		i := slices.IndexFunc(words, func(word string) bool { return Fold(word) == Fold(text) })
+		i := slices.IndexFunc(words, func(word string) bool { return Fold(word) == Fold(width.Fold.String(text)) })
 		if i < 0 {
 			return fmt.Errorf("%q is not one of %s", text, strings.Join(words, ", "))
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -15,12 +16,14 @@ import (
 const (
 	maxNodes = 200_000
 	maxDepth = 64
+	maxBytes = 16 << 20
 )
 
 var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 
 // Parse reads a document of keys and values, with its aliases expanded. It returns nil after a problem.
 func Parse(file, text string, problems *Problems) *yaml.Node {
+	text = unpaste(text)
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	root := &yaml.Node{Kind: yaml.MappingNode, Line: 1}
 	for found := false; ; {
@@ -45,9 +48,9 @@ func Parse(file, text string, problems *Problems) *yaml.Node {
 		problems.Errorf(Place{File: file, Line: root.Line}, `expected "key: value" lines%s`, hint(text, root.Line))
 		return nil
 	}
-	budget := maxNodes
-	if root = expand(root, 0, &budget); budget < 0 {
-		problems.Errorf(Place{File: file}, "the file nests deeper than %d, or holds more than %d values", maxDepth, maxNodes)
+	left := &budget{maxNodes, maxBytes}
+	if root = expand(root, 0, left); left.spent() {
+		problems.Errorf(Place{File: file}, "the file nests deeper than %d, or holds more than %d values or %d MiB with its aliases expanded", maxDepth, maxNodes, maxBytes>>20)
 		return nil
 	}
 	return root
@@ -59,13 +62,18 @@ func reportSyntax(file, text string, err error, problems *Problems) {
 		line, _ = strconv.Atoi(parts[1])
 		message = parts[2]
 	}
+	// The parser gives no line for these.
+	if at := strings.IndexFunc(text, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }); at >= 0 && strings.HasPrefix(message, "control characters") {
+		problems.Errorf(Place{File: file, Line: 1 + strings.Count(text[:at], "\n")}, "not valid YAML: remove the control character at %+.8q", text[at:])
+		return
+	}
 	problems.Errorf(Place{File: file, Line: line}, "not valid YAML: %s%s", message, hint(text, line))
 }
 
 // hint names the usual slip near a line. The parser's line may be one out, either way.
 func hint(text string, line int) string {
-	if strings.HasPrefix(strings.TrimSpace(text), "```") {
-		return "; remove the ``` lines around it"
+	if fence := fenceLine.FindString(text); fence != "" {
+		return "; remove the " + fence + " lines, and whatever is outside them"
 	}
 	lines := strings.Split(text, "\n")
 	first := min(max(line-1, 0), len(lines))
@@ -90,21 +98,26 @@ func hint(text string, line int) string {
 	return ""
 }
 
+// budget is what is left of a document's limits.
+type budget struct{ nodes, bytes int }
+
+func (b *budget) spent() bool { return b.nodes < 0 || b.bytes < 0 }
+
 // expand copies a tree with each alias and merge key replaced by what it names.
-func expand(node *yaml.Node, depth int, budget *int) *yaml.Node {
+func expand(node *yaml.Node, depth int, left *budget) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	if *budget--; *budget < 0 || depth > maxDepth {
-		*budget = -1
+	if left.nodes, left.bytes = left.nodes-1, left.bytes-len(node.Value); left.spent() || depth > maxDepth {
+		left.nodes = -1
 		return node
 	}
 	expanded := *node
 	expanded.Content = make([]*yaml.Node, 0, len(node.Content))
 	for _, child := range node.Content {
-		expanded.Content = append(expanded.Content, expand(child, depth+1, budget))
+		expanded.Content = append(expanded.Content, expand(child, depth+1, left))
 	}
-	if node.Kind == yaml.MappingNode && *budget >= 0 {
+	if node.Kind == yaml.MappingNode && !left.spent() {
 		merge(&expanded)
 	}
 	return &expanded
@@ -115,16 +128,26 @@ func merge(mapping *yaml.Node) {
 	for key, value := range Entries(mapping) {
 		if key.ShortTag() == "!!merge" && value.Kind == yaml.MappingNode {
 			borrowed = append(borrowed, value)
+		} else if key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode && !slices.ContainsFunc(value.Content, isNoMapping) {
+			borrowed = append(borrowed, value.Content...)
 		} else {
 			own = append(own, key, value)
 		}
 	}
-	mapping.Content = own
+	if mapping.Content = own; borrowed == nil {
+		return
+	}
+	given := map[string]bool{}
+	for key := range Entries(mapping) {
+		given[Fold(key.Value)] = true
+	}
 	for _, other := range borrowed {
 		for key, value := range Entries(other) {
-			if Lookup(mapping, key.Value) == nil {
-				mapping.Content = append(mapping.Content, key, value)
+			if name := Fold(key.Value); !given[name] {
+				given[name], mapping.Content = true, append(mapping.Content, key, value)
 			}
 		}
 	}
 }
+
+func isNoMapping(node *yaml.Node) bool { return node.Kind != yaml.MappingNode }

@@ -51,6 +51,9 @@ func parseTurn(data []byte) (turn Turn, problem *Error) {
 	if !utf8.Valid(data) {
 		return turn, Errorf(CodeBadJSON, "the turn's JSON is not UTF-8")
 	}
+	if schema.TooDeep(data) {
+		return turn, Errorf(CodeTooLarge, "%v", schema.ErrTooDeep)
+	}
 	value, err := schema.Decode(data)
 	if err != nil {
 		return turn, Errorf(CodeBadJSON, `the turn is not valid JSON (%v); send an object such as {"text": "hello"}`, err)
