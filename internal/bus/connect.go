@@ -29,7 +29,9 @@ func Connect(ctx context.Context, urls, name string, retention time.Duration, op
 		nats.PingInterval(2*time.Second), nats.MaxPingsOutstanding(3),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { slog.Error("the broker objects", "error", err) }),
 	)...)
-	if err != nil {
+	if _, quotesURL := errors.AsType[*url.Error](err); quotesURL {
+		return nil, errors.New("SKILLBUS_NATS_URL cannot be read; write it as nats://USER:PASSWORD@HOST:4222, with the password percent-encoded")
+	} else if err != nil {
 		return nil, fmt.Errorf("connect to the broker: %w", withTLSAdvice(err))
 	}
 	b := &Bus{Conn: conn, retention: retention, replicas: 1}

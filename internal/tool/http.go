@@ -123,8 +123,8 @@ func (b *Box) fillURL(pattern string, arguments map[string]any) (address string,
 			}
 			name := strings.Trim(part, "{}")
 			value := template.Show(arguments[name])
-			// A server may decode the path before it resolves dots.
-			segments := strings.FieldsFunc(value, func(r rune) bool { return r == '/' || r == '\\' })
+			// A server may decode the path before it resolves dots, and some drop what follows a ";".
+			segments := strings.FieldsFunc(value, func(r rune) bool { return r == '/' || r == '\\' || r == ';' })
 			if arguments[name] == nil || len(segments) == 0 || slices.Contains(segments, "..") || slices.Contains(segments, ".") {
 				failure = &Failure{Class: Refused, Message: fmt.Sprintf("%s: %q cannot be part of the address", name, value), Unsent: true, final: true}
 			}
