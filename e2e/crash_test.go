@@ -118,8 +118,12 @@ var crashTurns = []string{`pay {"bill":1}`, "hello", `pay {"bill":2}`}
 
 // crashWorld has three turns waiting, and a victim that works on them through a tripwire.
 func crashWorld(t *testing.T, allowed int64, onPay func(victim *process)) (*world, *tripwire, *process, <-chan events.Reply) {
+	return crashWorldOf(t, crashTurns, allowed, onPay)
+}
+
+func crashWorldOf(t *testing.T, turns []string, allowed int64, onPay func(victim *process)) (*world, *tripwire, *process, <-chan events.Reply) {
 	w := newWorld(t, setup{agent: payingAgent, model: obedient, bare: true, env: []string{"SKILLBUS_ACK_WAIT=1s"}})
-	wire, replies := newTripwire(t, w.Bus.Conn.ConnectedAddr(), allowed), w.send("ann", crashTurns...)
+	wire, replies := newTripwire(t, w.Bus.Conn.ConnectedAddr(), allowed), w.send("ann", turns...)
 	started := make(chan *process, 1)
 	victim := sync.OnceValue(func() *process { return <-started })
 	w.tools.HandleFunc("/pay", func(response http.ResponseWriter, _ *http.Request) {
@@ -187,9 +191,9 @@ func TestKillAWorkerAfterEachWrite(t *testing.T) {
 	}
 	require.NoError(t, w.Bus.CatchUp(w.deadline(), worker.ExecuteQueue))
 	require.NoError(t, w.Bus.CatchUp(w.deadline(), worker.InputQueue))
-	// Each turn has two handovers with their acks, a commit, a reply and its input's ack. Each payment has two
-	// checkpoints, and each turn that waited has a handover to the router with its ack. A slow machine adds repeats.
-	const writes = 3*7 + 2*2 + 2*2
+	// Each turn has a commit, a reply and its input's ack. Each payment has two checkpoints, and each turn that waited
+	// has three handovers with their acks. A slow machine adds repeats.
+	const writes = 3*3 + 2*2 + 2*6
 	require.GreaterOrEqual(t, wire.writes.Load(), int64(writes))
 	for allowed := int64(1); allowed <= writes; allowed++ {
 		t.Run(fmt.Sprint(allowed), func(t *testing.T) {
@@ -201,6 +205,45 @@ func TestKillAWorkerAfterEachWrite(t *testing.T) {
 			requireOneOutcomeEach(w, replies)
 		})
 	}
+}
+
+// A turn that nothing waits behind stays in its process, with no handover.
+func TestKillAWorkerAfterEachWriteOfALoneTurn(t *testing.T) {
+	t.Parallel()
+	for i, write := range []string{"intent", "result", "commit", "reply", "ack"} {
+		t.Run(write, func(t *testing.T) {
+			t.Parallel()
+			w, wire, victim, replies := crashWorldOf(t, crashTurns[:1], int64(i+1), func(*process) {})
+			await(t, wire.tripped)
+			require.NoError(t, victim.Process.Kill())
+			w.work("router", "assembler", "executor")
+			if reply := await(t, replies); write == "intent" {
+				require.Equal(t, events.StatusHandoff, reply.Status)
+				require.Empty(t, w.called("pay"))
+			} else {
+				requireOK(t, reply, "paid")
+				require.Len(t, w.called("pay"), 1)
+			}
+			require.NoError(t, w.Bus.CatchUp(w.deadline(), worker.InputQueue))
+			require.Len(t, w.commits("ann"), 1)
+			require.Len(t, w.replies("ann"), 1)
+		})
+	}
+}
+
+// Each process remembers the last commit that it made, which the other's turns then outdate.
+func TestWholeProcessesTakeTurnsWithOneUser(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{agent: echoAgent, model: obedient, env: []string{"SKILLBUS_CONCURRENCY=2"}})
+	w.work("router", "assembler", "executor")
+	for turn := range 40 {
+		requireOK(t, w.say(fmt.Sprint("turn ", turn)), "echo")
+		if turn > 0 {
+			require.Contains(t, w.lastAsked().Text(), fmt.Sprint("echo: turn ", turn-1))
+		}
+	}
+	require.Equal(t, 40, w.lastCommit().Session.Turns)
+	require.Len(t, w.asked("execute"), 40, "no turn ran on an outdated state")
 }
 
 func TestKillAWorkerDuringAWriteTool(t *testing.T) {

@@ -49,12 +49,7 @@ func (w *world) holding(texts ...string) []string {
 				break
 			}
 			after = message.Sequence
-			search(name, fmt.Sprint(message.Subject, message.Header, string(message.Data)))
-			// An envelope's encoding may hide its text.
-			if env := (&events.Envelope{}); w.Bus.Unpack(ctx, &bus.Record{Subject: message.Subject, Header: message.Header, Data: message.Data}, env) == nil {
-				decoded, _ := json.Marshal(env)
-				search(name, string(decoded))
-			}
+			search(name, fmt.Sprint(message.Subject, message.Header, readable(message.Data)))
 		}
 	}
 	if w.Config.ClickHouseDSN != "" {

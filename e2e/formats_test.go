@@ -55,7 +55,11 @@ type formatSample struct {
 func (w *world) meaning(format string, sample formatSample) json.RawMessage {
 	w.Helper()
 	record := formats[format]()
-	require.NoError(w, w.Bus.Unpack(w.Context(), &bus.Record{Subject: sample.Subject, Header: sample.Header, Data: sample.Data}, record), format)
+	if format == "reply." || format == "forgotten.cut." || strings.HasPrefix(format, "$KV.") {
+		require.NoError(w, bus.Decode(sample.Data, record), format)
+	} else {
+		require.NoError(w, w.Bus.Unpack(w.Context(), &bus.Record{Subject: sample.Subject, Header: sample.Header, Data: sample.Data}, record), format)
+	}
 	means, err := json.Marshal(record)
 	require.NoError(w, err)
 	return means
@@ -158,7 +162,7 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 		requireOK(t, w.ask("ann", events.Turn{ID: "queued-0", Text: "resent"}), "I am quokka")
 		require.Greater(t, len(w.commits("large")[0].Calls[0].Result), 256<<10)
 		require.Equal(t, events.StatusHandoff, w.ask("held", events.Turn{Text: "hello?"}).Status)
-		require.Contains(t, string(w.records(bus.Hooks, "hook.>")[0].Data), events.CaseOpened)
+		require.Contains(t, readable(w.records(bus.Hooks, "hook.>")[0].Data), events.CaseOpened)
 		require.Contains(t, w.run("keys"), "sample")
 		require.Equal(t, "10", w.sql("SELECT count() FROM turns"))
 		require.Contains(t, w.run("trace", "queued-1"), "You are the keep skill.")

@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/require"
 
+	"skillbus/internal/bus"
 	"skillbus/internal/model/modeltest"
 	"skillbus/internal/skill"
 	"skillbus/pkg/events"
@@ -264,10 +265,11 @@ tools:
 		require.NoError(t, err)
 		for sequence := range stream.CachedInfo().State.LastSeq {
 			if message, err := stream.GetMsg(t.Context(), sequence+1); err == nil {
-				seen += string(message.Data)
+				seen += readable(message.Data)
 			}
 		}
 	}
+	require.Contains(t, readable(w.records(bus.Turns, "turn.done.>")[0].Data), "Bearer ${TOKEN}")
 	for _, request := range w.asked("execute") {
 		seen += string(request.Body)
 	}

@@ -331,3 +331,9 @@ func await[T any](t testing.TB, channel <-chan T) T {
 		panic("unreachable")
 	}
 }
+
+// readable returns a message's bytes, and beside them whatever they expand to, for tests that search the streams.
+func readable(data []byte) string {
+	expanded, _ := bus.Expand(nil, data) // JSON does not expand
+	return string(data) + string(expanded)
+}

@@ -3,18 +3,13 @@ package bus
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/tidwall/gjson"
-
-	"skillbus/pkg/events"
 )
 
 const (
@@ -77,12 +72,12 @@ func isConflict(err error) bool {
 
 // Pack makes a message of a record.
 func (b *Bus) Pack(ctx context.Context, subject string, record any) (*nats.Msg, error) {
-	data, err := Encode(record)
+	data, err := compress(record)
 	if err != nil {
 		return nil, err
 	}
 	message := &nats.Msg{Subject: subject, Header: nats.Header{}, Data: data}
-	if len(data) > maxInlineBytes {
+	if Size(data) > maxInlineBytes {
 		name := fmt.Sprintf("%s/%x", subject, sha256.Sum256(data))
 		message.Header.Set(payloadHeader, name)
 		message.Data = nil
@@ -99,7 +94,7 @@ func (b *Bus) Unpack(ctx context.Context, record *Record, target any) (err error
 			return fmt.Errorf("read the payload of %s: %w", record.Subject, err)
 		}
 	}
-	return Decode(data, target)
+	return expandInto(data, target)
 }
 
 // Load reads a subject's last record, and returns its sequence. With none, that is 0 and the target is left alone.
@@ -134,29 +129,6 @@ func (b *Bus) Take(ctx context.Context, stream string, sequence uint64) (bool, e
 		return false, nil
 	}
 	return false, fmt.Errorf("delete from the broker: %w", err)
-}
-
-// ErrUnreadable marks a record that no retry will make readable.
-var ErrUnreadable = errors.New("the record cannot be read")
-
-// Encode writes a record, whose first field is its format.
-func Encode(record any) ([]byte, error) {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(record)
-	return []byte(strings.TrimSuffix(out.String(), "\n")), err
-}
-
-// Decode reads a record. One of a later format is refused, and waits for a worker that knows it.
-func Decode(data []byte, target any) error {
-	if format := gjson.GetBytes(data, "format").Int(); format > events.Format {
-		return fmt.Errorf("a record has format %d, and this version of skillbus reads up to %d; upgrade it", format, events.Format)
-	}
-	if err := json.Unmarshal(data, target); err != nil {
-		return fmt.Errorf("%w: %w", ErrUnreadable, err)
-	}
-	return nil
 }
 
 // PutContent stores data under a name that says what it is, unless it is there already.

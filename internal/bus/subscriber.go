@@ -22,6 +22,8 @@ const (
 type Queue struct {
 	Stream, Name, Filter string
 	HeadersOnly          bool
+	// OnlyWith, if set, is a header. A message without it is acked unseen.
+	OnlyWith string
 	// MaxPending, if set, stops new deliveries while so many are unacked.
 	MaxPending int
 }
@@ -165,7 +167,9 @@ func (s *Subscriber) fetch(ctx context.Context, consumer jetstream.Consumer, epo
 		return err
 	}
 	for raw := range batch.Messages() {
-		if metadata, err := raw.Metadata(); err == nil {
+		if s.queue.OnlyWith != "" && raw.Headers().Get(s.queue.OnlyWith) == "" {
+			_ = raw.Ack() // one that is lost only causes a redelivery
+		} else if metadata, err := raw.Metadata(); err == nil {
 			s.slots <- struct{}{}
 			s.busy.Go(func() { s.deliver(ctx, raw, metadata, epoch, out) })
 		}

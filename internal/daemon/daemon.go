@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	_ "time/tzdata" // containers often have no time zones
 
@@ -34,7 +35,12 @@ type Process struct {
 func Main(program Program) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
-	os.Exit(Run(ctx, program, Process{os.Args[1:], os.Environ(), os.Stdin, os.Stdout, os.Stderr}))
+	// The live heap is small and turns make much garbage, so the collector would run without pause. Untouched, this
+	// takes no memory itself.
+	headroom := make([]byte, 96<<20)
+	status := Run(ctx, program, Process{os.Args[1:], os.Environ(), os.Stdin, os.Stdout, os.Stderr})
+	runtime.KeepAlive(headroom)
+	os.Exit(status)
 }
 
 // Run runs a program, and returns its exit status: 1 if it failed, and 2 if it was called wrongly.

@@ -26,6 +26,8 @@ type Claim struct {
 	*Mailboxes
 	handed   events.Position
 	expected uint64
+	// written is the size of the last record that this claim stored in a message of its own.
+	written int
 	// done is the user's last commit once the turn is over.
 	done commit
 }
@@ -33,6 +35,10 @@ type Claim struct {
 // Claim finds out how far a turn has got.
 func (m *Mailboxes) Claim(ctx context.Context, env *events.Envelope) (*Claim, error) {
 	c := &Claim{Mailboxes: m, handed: env.Position}
+	if env.Position.Sole {
+		c.Env, c.expected = env, c.handed.Base
+		return c, nil
+	}
 	last, err := m.bus.Last(ctx, bus.Turns, "turn.done."+c.handed.Mailbox)
 	switch {
 	case err != nil:
@@ -106,7 +112,7 @@ func (c *Claim) write(ctx context.Context, env *events.Envelope, kind events.Kin
 		return 0, err
 	}, backoff.WithMaxElapsedTime(writePatience))
 	if err == nil {
-		c.expected = sequence
+		c.expected, c.written = sequence, bus.Size(message.Data)
 	}
 	return err
 }
@@ -118,8 +124,11 @@ func (c *Claim) Release(ctx context.Context) (*Guard, error) {
 	// The look comes before the reply, so that a turn sent in answer to the reply is routed once, on its own delivery.
 	next, err := c.head(ctx, at.Mailbox, at.Epoch, c.done)
 	if err == nil && c.done.Envelope != nil {
-		if err = c.sendReply(ctx, c.done, c.done.Position.LastReply); errors.Is(err, bus.ErrConflict) {
+		var reply uint64
+		if reply, err = c.sendReply(ctx, c.done, c.done.Position.LastReply); errors.Is(err, bus.ErrConflict) {
 			_, err = c.ensureReply(ctx, at.Mailbox, c.done)
+		} else if err == nil && next == nil {
+			c.remember(reply)
 		}
 	}
 	switch {

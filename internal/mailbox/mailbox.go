@@ -35,18 +35,22 @@ const (
 type Mailboxes struct {
 	// MaxBacklog, if set, is how many of one user's turns may wait at once.
 	MaxBacklog int
+	// KeepRecent is for a process that both opens and commits turns.
+	KeepRecent bool
 
 	bus *bus.Bus
 	// deadline is the age at which an input is answered with an error, and not run.
 	deadline time.Duration
 	attempts *bus.Table[attempts]
 	prefixes *lru.Cache[string, *events.Prefix]
+	recent   *lru.Cache[string, recent]
 }
 
 // New opens the mailboxes.
 func New(b *bus.Bus, deadline time.Duration) *Mailboxes {
 	prefixes, _ := lru.New[string, *events.Prefix](4096) // fails only for a size below 1
-	return &Mailboxes{bus: b, deadline: deadline, attempts: bus.NewTable[attempts](b, bus.Attempts), prefixes: prefixes}
+	commits, _ := lru.New[string, recent](recentUsers)
+	return &Mailboxes{bus: b, deadline: deadline, attempts: bus.NewTable[attempts](b, bus.Attempts), prefixes: prefixes, recent: commits}
 }
 
 // Of returns the mailbox of an input's subject. It returns false for a subject with a wildcard, which would read other

@@ -35,6 +35,8 @@ type Guard struct {
 	AckSubject string `json:"ack_subject"`
 	// Input is the guard's own sequence when the broker has just delivered it, and the head's when it is passed on.
 	Input uint64 `json:"input"`
+	// First says that the broker has just delivered it for the first time.
+	First bool `json:"-"`
 }
 
 // ErrUnseen says that a guard's input is neither committed nor to be found, so the guard must be left unacked. If the
@@ -49,6 +51,51 @@ func (m *Mailboxes) Open(ctx context.Context, guard Guard, passed bool) (*events
 			return nil, err // its stream is gone
 		}
 	}
+	var found *place
+	var err error
+	if guard.First {
+		found, err = m.recall(ctx, guard)
+	}
+	if found == nil && err == nil {
+		found, err = m.locate(ctx, guard, passed)
+	}
+	if found == nil {
+		return nil, err
+	}
+	last, head, reply := found.last, found.head, found.reply
+	env := &events.Envelope{Format: events.Format, Received: head.Time.UTC()}
+	if last.Envelope != nil {
+		env.Position, env.Profile = advance(last, reply.Time), last.Profile
+	}
+	at := &env.Position
+	at.Mailbox, at.Epoch, at.Input, at.Guard = guard.Mailbox, guard.Epoch, head.Sequence, guard.AckSubject
+	at.Base, at.LastReply = last.sequence, reply.Sequence
+	// An executor looks for the next input before it replies, so one that came after the reply has not been passed on.
+	at.Sole = guard.First && head.Sequence == guard.Input && !found.begun && head.Time.After(reply.Time)
+	if err = m.readTurn(ctx, env, head); err == nil && env.Failure == nil {
+		err = errors.Join(m.findResend(ctx, env), m.admitRetry(ctx, env, head))
+	}
+	if m.limitBacklog(env, last, reply.Time); err != nil || env.Settled() {
+		m.refuseRestored(env)
+		return env, err
+	}
+	if age := time.Since(env.Received); age > m.deadline {
+		env.Failure = events.Errorf(events.CodeExpired, "the turn waited %s for a worker, and the limit is %s, so it was not run", age.Round(time.Second), m.deadline)
+	}
+	m.refuseRestored(env)
+	return env, m.loadSession(ctx, env, last)
+}
+
+// place is where a user's mailbox stands.
+type place struct {
+	last        commit
+	head, reply *bus.Record
+	// begun says that the head has a checkpoint.
+	begun bool
+}
+
+// locate reads a guard's place, and sends the last reply if that is missing. It returns nil if there is nothing to route.
+func (m *Mailboxes) locate(ctx context.Context, guard Guard, passed bool) (*place, error) {
 	// The order matters: an input that is stored after the commit is read has its own turn at being the guard.
 	record, err := m.bus.Last(ctx, bus.Turns, "turn.done."+guard.Mailbox)
 	if err != nil {
@@ -72,25 +119,7 @@ func (m *Mailboxes) Open(ctx context.Context, guard Guard, passed bool) (*events
 	if err != nil || head == nil {
 		return nil, err
 	}
-	env := &events.Envelope{Format: events.Format, Received: head.Time.UTC()}
-	if last.Envelope != nil {
-		env.Position, env.Profile = advance(last, reply.Time), last.Profile
-	}
-	at := &env.Position
-	at.Mailbox, at.Epoch, at.Input, at.Guard = guard.Mailbox, guard.Epoch, head.Sequence, guard.AckSubject
-	at.Base, at.LastReply = last.sequence, reply.Sequence
-	if err = m.readTurn(ctx, env, head); err == nil && env.Failure == nil {
-		err = errors.Join(m.findResend(ctx, env), m.admitRetry(ctx, env, head))
-	}
-	if m.limitBacklog(env, last, reply.Time); err != nil || env.Settled() {
-		m.refuseRestored(env)
-		return env, err
-	}
-	if age := time.Since(env.Received); age > m.deadline {
-		env.Failure = events.Errorf(events.CodeExpired, "the turn waited %s for a worker, and the limit is %s, so it was not run", age.Round(time.Second), m.deadline)
-	}
-	m.refuseRestored(env)
-	return env, m.loadSession(ctx, env, last)
+	return &place{last, head, reply, record != nil && KindOf(record) != events.KindCommit}, nil
 }
 
 // readTurn takes the turn from the input, and who sent it from the subject alone.

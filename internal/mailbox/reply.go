@@ -23,26 +23,25 @@ func (m *Mailboxes) ensureReply(ctx context.Context, mailbox string, c commit) (
 		if err != nil || c.Envelope == nil || c.Reply == nil || sequenceIn(last, commitHeader) >= c.sequence {
 			return last, err
 		}
-		if err := m.sendReply(ctx, c, last.Sequence); err != nil && !errors.Is(err, bus.ErrConflict) || err == nil && c.Silent() {
+		if _, err := m.sendReply(ctx, c, last.Sequence); err != nil && !errors.Is(err, bus.ErrConflict) || err == nil && c.Silent() {
 			return last, err
 		}
 	}
 }
 
 // sendReply expects the user's last reply, so that no reply is doubled or overtaken.
-func (m *Mailboxes) sendReply(ctx context.Context, c commit, after uint64) error {
+func (m *Mailboxes) sendReply(ctx context.Context, c commit, after uint64) (uint64, error) {
 	if c.Case != nil {
 		if err := m.postCase(ctx, c); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	data, err := bus.Encode(c.Reply)
 	if err != nil || c.Silent() {
-		return err
+		return 0, err
 	}
 	header := nats.Header{commitHeader: {strconv.FormatUint(c.sequence, 10)}, formatHeader: {strconv.Itoa(events.Format)}}
-	_, err = m.bus.Append(ctx, &nats.Msg{Subject: "reply." + c.Position.Mailbox, Header: header, Data: data}, after)
-	return err
+	return m.bus.Append(ctx, &nats.Msg{Subject: "reply." + c.Position.Mailbox, Header: header, Data: data}, after)
 }
 
 // fitReply replaces a reply that the broker would refuse for its size, and that would leave its user stuck.

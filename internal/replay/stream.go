@@ -53,7 +53,7 @@ func sizeOf(record *bus.Record) int {
 	if len(record.Data) == 0 {
 		return storedBytes
 	}
-	return len(record.Data)
+	return bus.Size(record.Data)
 }
 
 type delivery struct {

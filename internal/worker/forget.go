@@ -26,7 +26,7 @@ func (p *Pool) fence(handle message.HandlerFunc) message.HandlerFunc {
 		}
 		// An erasure also shows as a payload that is gone, or a call that was cut short.
 		if errors.Is(p.bus.CheckFence(msg.Context()), bus.ErrForgotten) {
-			p.dropAnswers(bus.MailboxKey(origin.Mailbox))
+			p.dropMemory(bus.MailboxKey(origin.Mailbox))
 			return nil, nil
 		}
 		return nil, err
@@ -68,7 +68,7 @@ type runningTurn struct {
 // watchErasures removes from this process's memory each user who is erased, until ctx ends.
 func (p *Pool) watchErasures(ctx context.Context) {
 	p.bus.WatchErasures(ctx, func(key string) {
-		p.dropAnswers(key)
+		p.dropMemory(key)
 		for entry := range p.running.Range {
 			if turn, _ := entry.(*runningTurn); bus.MailboxKey(turn.origin.Mailbox) == key {
 				if cut, _ := p.bus.Erased(ctx, turn.origin); cut != nil { // it fails only at shutdown
@@ -79,7 +79,8 @@ func (p *Pool) watchErasures(ctx context.Context) {
 	})
 }
 
-func (p *Pool) dropAnswers(key string) {
+func (p *Pool) dropMemory(key string) {
+	p.mailboxes.Forget(key)
 	p.tools.Forget(func(agent, user string) bool { return bus.UserKey(agent, user) == key })
 }
 

@@ -47,10 +47,16 @@ func persist(handle message.HandlerFunc) message.HandlerFunc {
 	}
 }
 
+// isFirstTry reports whether nothing has been done yet about a delivery.
+func isFirstTry(ctx context.Context, d *bus.Delivery) bool {
+	a, _ := ctx.Value(attemptKey{}).(*attempt)
+	return !d.Redelivered && !a.again
+}
+
 // countAttempt notes that a turn has been begun before, and fails one that has been too often.
 func (p *Pool) countAttempt(ctx context.Context, d *bus.Delivery, env *events.Envelope) error {
 	a, _ := ctx.Value(attemptKey{}).(*attempt)
-	env.Position.Repair = env.Position.Repair || d.Redelivered || a.again
+	env.Position.Repair = env.Position.Repair || !isFirstTry(ctx, d)
 	if a.counted && !env.Settled() {
 		env.Failure = a.failure
 	}

@@ -30,7 +30,7 @@ func (p *Pool) routeInput(msg *message.Message) ([]*message.Message, error) {
 		slog.Warn("a turn was dropped, as its subject has a wildcard and names nobody to reply to", "subject", d.Subject)
 		return nil, nil
 	}
-	env, err := p.mailboxes.Open(ctx, mailbox.Guard{Mailbox: name, Epoch: d.Epoch, AckSubject: d.AckSubject, Input: d.Sequence}, false)
+	env, err := p.mailboxes.Open(ctx, mailbox.Guard{Mailbox: name, Epoch: d.Epoch, AckSubject: d.AckSubject, Input: d.Sequence, First: isFirstTry(ctx, d)}, false)
 	if errors.Is(err, mailbox.ErrUnseen) {
 		d.Keep()
 		return nil, nil
@@ -85,33 +85,57 @@ func (p *Pool) route(ctx context.Context, d *bus.Delivery, env *events.Envelope,
 	}
 	env.Given.NoModel, env.Given.Vectors = !p.executor.Models.Available(), agent != nil && p.executor.Models.EmbeddingModel(agent) != ""
 	env.Time("route", start)
-	return p.mailboxes.Handover(ctx, "assemble", env)
+	// A process that has every stage takes an ordinary turn through them itself. The input in its hands is the guard, so
+	// a crash is repaired as any lost handover is. Other turns need STAGES, where two copies of one meet.
+	if !p.whole || !env.Position.Sole || !p.executing.TryAcquire(1) {
+		return p.mailboxes.Handover(ctx, "assemble", env)
+	}
+	defer p.executing.Release(1)
+	if err := p.assemble(ctx, env, time.Now()); err != nil {
+		return nil, err
+	}
+	return p.execute(ctx, env, time.Now())
 }
 
-func (p *Pool) assemble(msg *message.Message) ([]*message.Message, error) {
+func (p *Pool) assembleHanded(msg *message.Message) ([]*message.Message, error) {
 	ctx, d, start := msg.Context(), bus.DeliveryOf(msg), time.Now()
 	env, err := p.receive(ctx, d)
 	if err != nil {
 		return nil, dropUnreadable(d, err)
 	}
+	if err := p.assemble(ctx, env, start); err != nil {
+		return nil, err
+	}
+	return p.mailboxes.Handover(ctx, "execute", env)
+}
+
+func (p *Pool) assemble(ctx context.Context, env *events.Envelope, start time.Time) error {
 	agent, err := p.agent(ctx, env)
 	if err == nil {
 		err = assemble.Run(ctx, p.executor.Services, agent, env)
 	}
 	if err != nil && !errors.As(err, &env.Failure) {
-		return nil, err
+		return err
 	}
 	env.Time("assemble", start)
-	return p.mailboxes.Handover(ctx, "execute", env)
+	return nil
 }
 
-func (p *Pool) execute(msg *message.Message) ([]*message.Message, error) {
-	ctx, d, start := msg.Context(), bus.DeliveryOf(msg), time.Now()
-	handed, err := p.receive(ctx, d)
+func (p *Pool) executeHanded(msg *message.Message) ([]*message.Message, error) {
+	ctx, d := msg.Context(), bus.DeliveryOf(msg)
+	env, err := p.receive(ctx, d)
 	if err != nil {
 		return nil, dropUnreadable(d, err)
 	}
-	claim, err := p.commit(ctx, handed, start)
+	if err := p.executing.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer p.executing.Release(1)
+	return p.execute(ctx, env, time.Now())
+}
+
+func (p *Pool) execute(ctx context.Context, env *events.Envelope, start time.Time) ([]*message.Message, error) {
+	claim, err := p.commit(ctx, env, start)
 	if err != nil {
 		return nil, err
 	}
@@ -127,6 +151,7 @@ func (p *Pool) commit(ctx context.Context, handed *events.Envelope, start time.T
 	for {
 		// A run sets the fields of its copy. If it meets a conflict, the next claim finds what was written instead.
 		env := *handed
+		handed.Position.Sole = false
 		claim, err := p.mailboxes.Claim(ctx, &env)
 		if err != nil || claim.Env == nil {
 			return claim, err

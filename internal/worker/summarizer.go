@@ -7,17 +7,13 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"skillbus/internal/bus"
-	"skillbus/internal/mailbox"
 	"skillbus/internal/summarize"
 	"skillbus/pkg/events"
 )
 
-// summarize gets only a record's headers, since most records have nothing for it.
+// summarize reads its commit itself: the queue brings only headers, since most records have nothing for it.
 func (p *Pool) summarize(msg *message.Message) ([]*message.Message, error) {
 	ctx, d := msg.Context(), bus.DeliveryOf(msg)
-	if d.Header.Get(mailbox.DueHeader) == "" {
-		return nil, nil
-	}
 	// One user's commits are taken one at a time, so that a backlog does not pay for the same summary twice.
 	defer p.sessions.lock(d.Subject)()
 	commit, err := p.mailboxes.Commit(ctx, d.Sequence)

@@ -16,6 +16,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/ThreeDotsLabs/watermill/message/router/middleware"
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
 
 	"skillbus/internal/bus"
 	"skillbus/internal/config"
@@ -38,7 +39,7 @@ var (
 	RouteQueue     = bus.Queue{Stream: bus.Stages, Name: "router", Filter: "turn.route.>"}
 	AssembleQueue  = bus.Queue{Stream: bus.Stages, Name: "assembler", Filter: "turn.assemble.>"}
 	ExecuteQueue   = bus.Queue{Stream: bus.Stages, Name: "executor", Filter: "turn.execute.>"}
-	SummarizeQueue = bus.Queue{Stream: bus.Turns, Name: "summarizer", Filter: "turn.done.>", HeadersOnly: true}
+	SummarizeQueue = bus.Queue{Stream: bus.Turns, Name: "summarizer", Filter: "turn.done.>", HeadersOnly: true, OnlyWith: mailbox.DueHeader}
 	TraceQueue     = bus.Queue{Stream: bus.Turns, Name: "tracer"}
 	HookQueue      = bus.Queue{Stream: bus.Hooks, Name: "executor"}
 )
@@ -55,6 +56,9 @@ type Pool struct {
 	sessions  keyedLocks
 	lanes     lanes
 	stopGuard func()
+	// whole says that the process has the router, the assembler and the executor. executing counts the executor's turns.
+	whole     bool
+	executing *semaphore.Weighted
 	// running holds each *runningTurn.
 	running sync.Map
 
@@ -79,7 +83,9 @@ func Start(b *bus.Bus, releases *release.Store, c *config.Config, names []string
 	p := &Pool{config: c, bus: b, mailboxes: mailbox.New(b, c.InputDeadline), releases: releases, lanes: newLanes(), stopped: make(chan error, 1)}
 	p.tools = tool.NewBox(c.Tools(board))
 	p.executor = &execute.Executor{Services: task.Services{Tools: p.tools, Archive: p.mailboxes}, Models: model.New(c.Models(), board).Behind(quota.New(b, c.AckWait))}
-	p.mailboxes.MaxBacklog = c.MaxBacklog
+	p.whole = slices.Contains(names, "router") && slices.Contains(names, "assembler") && slices.Contains(names, "executor")
+	p.executing = semaphore.NewWeighted(int64(c.Concurrency))
+	p.mailboxes.MaxBacklog, p.mailboxes.KeepRecent = c.MaxBacklog, p.whole
 	var err error
 	logger := watermill.NewSlogLoggerWithLevelMapping(nil, map[slog.Level]slog.Level{slog.LevelInfo: slog.LevelDebug})
 	if p.router, err = message.NewRouter(message.RouterConfig{CloseTimeout: time.Second}, logger); err != nil {
@@ -122,12 +128,16 @@ func (p *Pool) add(name string) {
 		// A user with work has one input unacked, so this bounds what is in memory. Other users' turns wait on disk.
 		inputs := InputQueue
 		inputs.MaxPending = p.config.MaxActiveUsers
-		handle("input", inputs, slots, persist(p.routeInput))
+		inputSlots := slots
+		if p.whole {
+			inputSlots *= 2 // while its own executor is full, it still routes for the others
+		}
+		handle("input", inputs, inputSlots, persist(p.routeInput))
 		handle("route", RouteQueue, slots, persist(p.routeNext))
 	case "assembler":
-		handle("assemble", AssembleQueue, slots, persist(p.assemble))
+		handle("assemble", AssembleQueue, slots, persist(p.assembleHanded))
 	case "executor":
-		handle("execute", ExecuteQueue, slots, persist(p.execute))
+		handle("execute", ExecuteQueue, slots, persist(p.executeHanded))
 		handle("notify", HookQueue, 64, p.notify)
 	case "summarizer":
 		handle("summarize", SummarizeQueue, slots, p.summarize)

@@ -118,6 +118,8 @@ type Position struct {
 	Repair bool `json:"repair,omitempty"`
 	// Backlog is set for a turn that waited behind another of its user's.
 	Backlog Backlog `json:"backlog,omitzero"`
+	// Sole marks a turn that no other worker has been given, for as long as it stays in one process.
+	Sole bool `json:"-"`
 	// NamedID says that the client chose the turn's id, and so may resend it.
 	NamedID bool `json:"named_id,omitempty"`
 	// RecentIDs packs, for each recent id, its hash and the sequence of its commit.
