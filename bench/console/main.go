@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -79,9 +80,13 @@ func run(ctx context.Context) (err error) {
 		<-ctx.Done()
 		return nil
 	}
+	chromium, err := exec.LookPath(cmp.Or(os.Getenv("CHROMIUM"), "chromium"))
+	if err != nil {
+		return err
+	}
 	timer := exec.CommandContext(ctx, "sh", "-c", "npm ci --silent && node time.mjs")
 	timer.Dir, timer.Stdout, timer.Stderr = "e2e/browser", os.Stdout, os.Stderr
-	timer.Env = append(os.Environ(), "CONSOLE_LINK="+link, fmt.Sprintf("CONSOLE_RANGE=%dd", *days))
+	timer.Env = append(os.Environ(), "CHROMIUM="+chromium, "CONSOLE_LINK="+link, fmt.Sprintf("CONSOLE_RANGE=%dd", *days))
 	return timer.Run()
 }
 

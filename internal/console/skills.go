@@ -12,6 +12,7 @@ import (
 	"skillbus/internal/gateway"
 	"skillbus/internal/skill"
 	"skillbus/internal/warehouse"
+	"skillbus/pkg/events"
 )
 
 const (
@@ -123,7 +124,8 @@ func (c *console) skill(ctx context.Context, v *view) (skillPage, error) {
 	p := skillPage{window: v.window, Totals: lists[0], Versions: lists[1], Names: lists[3], Details: lists[4], Overall: lists[6]}
 	p.Series = slices.DeleteFunc(lists[2], func(f warehouse.Figures) bool { return f.Kind != string(warehouse.Turns) })
 	for _, f := range top(lists[5], shownFailures, func(f *warehouse.Figures) bool {
-		return f.Kind != string(warehouse.Ratings) && f.Errors+f.Handoffs > 0
+		// The call that failed a turn says more than the turn does.
+		return f.Kind != string(warehouse.Ratings) && f.Errors+f.Handoffs > 0 && f.Detail != string(events.CodeToolFailed)
 	}) {
 		p.Failures = append(p.Failures, failure{Figures: f})
 	}
@@ -145,7 +147,7 @@ func (c *console) skill(ctx context.Context, v *view) (skillPage, error) {
 // illustrate looks only just before the failure's last time, so a rare one costs no more than a common one.
 func (f *failure) illustrate(ctx context.Context, v *view, skill string) error {
 	s := warehouse.Search{
-		Agent: v.agent, Span: warehouse.Span{From: v.From, To: f.Latest.Add(time.Second)}, Bot: true, Limit: failureExamples,
+		Agent: v.agent, Span: warehouse.Span{From: v.From, To: f.Latest.Add(time.Second)}, Bot: true, Limit: 5 * failureExamples,
 		Equal: map[string]string{"skill": skill, "version": f.Version},
 	}
 	if f.Kind == string(warehouse.Tools) {
@@ -154,7 +156,11 @@ func (f *failure) illustrate(ctx context.Context, v *view, skill string) error {
 		s.Equal["status"], s.Equal["error_class"] = f.Name, f.Detail
 	}
 	found, err := v.store.Search(ctx, s)
-	f.Examples = found.Hits
+	for _, hit := range found.Hits {
+		if len(f.Examples) < failureExamples && !slices.ContainsFunc(f.Examples, func(shown warehouse.Hit) bool { return shown.Text == hit.Text }) {
+			f.Examples = append(f.Examples, hit)
+		}
+	}
 	return err
 }
 

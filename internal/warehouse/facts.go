@@ -52,7 +52,7 @@ var facts = map[Kind]fact{
 	Routes: {view: "bot_turns", values: map[string]string{"name": "previous_skill", "detail": "route_method", "sessions": "first"}},
 	Tools: {view: "calls", only: "NOT late AND status != 'unconfirmed'", values: map[string]string{
 		// A model can make up a tool's name from a customer's words, and tallies outlast erasure.
-		"version": "version", "name": "if(effect = '', '', tool)", "detail": "if(error_class = '', status, error_class)", "latency": "duration_ms",
+		"version": "version", "name": "if(effect = '' AND status = 'rejected', '', tool)", "detail": "if(error_class = '', status, error_class)", "latency": "duration_ms",
 		"good": "status = 'ok' AND attempts <= 1 AND NOT cached", "errors": "status != 'ok'",
 	}},
 	Models: {view: "model_calls", values: map[string]string{

@@ -33,7 +33,10 @@ async function send(address, { query, body, signal, open }) {
   throw Object.assign(new Error(error?.message ?? `the gateway answered ${response.status}`), { reason: error?.code });
 }
 
-export const request = async (address, options = {}) => (await send(address, options)).json();
+// A long order number among a tool's arguments must not be rounded.
+const exact = (_, value, context) => (Number.isInteger(value) && !Number.isSafeInteger(value) && context ? JSON.rawJSON(context.source) : value);
+
+export const request = async (address, options = {}) => JSON.parse(await (await send(address, options)).text(), exact);
 
 /** Posts a body, and yields the name and data of each server-sent event. EventSource can neither post nor send a header. */
 export async function* events(address, options) {

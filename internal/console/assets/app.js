@@ -68,8 +68,8 @@ async function copyLink(place, page) {
 }
 
 function trouble(place, error) {
-  if (error.reason !== "no_traces") return empty("This page cannot be shown", error.message, button("Try again", show));
-  place.every(3000, show);
+  if ([undefined, "unavailable", "no_traces"].includes(error.reason)) place.every(3000, show);
+  if (error.reason !== "no_traces") return empty("This page cannot be shown", error.message, h("a", { href: "#/" }, "Go to the overview"));
   return empty("No traces to show", `${error.message[0].toUpperCase()}${error.message.slice(1)}.`,
     "This page reads ClickHouse. Turns wait in their stream meanwhile, and appear here once a tracer can store them.",
     ["The ", place.link("playground", {}, "playground"), " and the ", place.link("inbox", {}, "inbox"), " work without it."]);
@@ -129,6 +129,6 @@ addEventListener("hashchange", async () => {
   scrollTo(0, 0);
 });
 addEventListener("signedout", show);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", show);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => main.querySelector("canvas") && show());
 Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
 show();

@@ -26,12 +26,13 @@ export function chart(place, steps, { title, note, show, lines, bars, filter }) 
   const datasets = lines.map(([label, color, value]) => {
     const data = steps.groups.map(value).map((n) => (Number.isFinite(n) ? n : null));
     const alone = ({ dataIndex: i }) => ((data[i - 1] ?? null) === null && (data[i + 1] ?? null) === null ? 2.5 : 0);
-    return { label, data, backgroundColor: variable(color), borderColor: variable(color), borderWidth: bars ? 0 : 2, pointRadius: alone, maxBarThickness: 28 };
+    return { label, data, backgroundColor: variable(color), borderColor: variable(color), borderWidth: bars ? 0 : 2, pointRadius: alone, clip: 4, maxBarThickness: 28 };
   });
-  const tick = step >= 3 * 3600e3 ? day : clock;
+  // Where the axis names days, each name stands at its day's first step.
+  const tick = (_, i) => (step < 3 * 3600e3 && times.length * step < 2 * 86400e3 ? clock(times[i]) : day(times[i]) === day(times[i] - step) ? null : day(times[i]));
   const drawn = new Chart(canvas, {
     type: bars ? "bar" : "line",
-    data: { labels: times.map(tick), datasets },
+    data: { labels: times.map(String), datasets },
     options: {
       animation: false,
       maintainAspectRatio: false,
@@ -43,7 +44,7 @@ export function chart(place, steps, { title, note, show, lines, bars, filter }) 
         place.go("turns", { from: seconds(times[point.index]), to: seconds(times[point.index] + step), ...filter });
       },
       scales: {
-        x: { stacked: bars, grid: { display: false }, border: { color: variable("line") }, ticks: { color: variable("muted"), maxRotation: 0, maxTicksLimit: 7, autoSkipPadding: 16 } },
+        x: { stacked: bars, grid: { display: false }, border: { color: variable("line") }, ticks: { color: variable("muted"), callback: tick, maxRotation: 0, maxTicksLimit: 7, autoSkipPadding: 16 } },
         y: {
           stacked: bars,
           beginAtZero: bars || show !== percent || datasets.every(({ data }) => data.every((n) => !n || n < 0.5)),

@@ -46,7 +46,7 @@ export class Place {
   /** Changes the address without showing the page anew. */
   remember(query) {
     this.query = query;
-    history.replaceState(null, "", this.href(this.page, query));
+    if (!this.signal.aborted) history.replaceState(null, "", this.href(this.page, query));
   }
 
   get(address, query) {

@@ -82,7 +82,6 @@ async function conversation(place, changed) {
 
   await refresh();
   place.every(2000, refresh);
-  place.onshown = () => toEnd(log);
   const box = composer("Reply to the customer", (text) => act({ text, take_over: !held }));
   return [h("section.card.chat", head, log, box, h("label.inline", "Sign as", operator, h("span.note", "A reply takes the conversation over."))), side];
 }
@@ -100,5 +99,9 @@ export async function inbox(place) {
     refresh(),
   ]);
   place.every(3000, refresh);
+  place.onshown = () => {
+    list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    document.querySelectorAll(".log").forEach(toEnd);
+  };
   return h(".desk", list, chosen);
 }

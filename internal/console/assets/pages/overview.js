@@ -9,7 +9,7 @@ export const noTurns = (place) =>
 export function toolTable(place, list, filter) {
   const tools = ofKind(list, "tool");
   return tools.length === 0 ? quiet("No tool was called.") : table([
-    ["Tool", (f) => (f.name ? place.link("turns", { ...filter, tool: f.name }, f.name) : "other")],
+    ["Tool", (f) => (f.name ? place.link("turns", { ...filter, tool: f.name }, f.name) : "(refused calls)")],
     ["Calls", (f) => count(f.count), "number"],
     ["First time", (f) => percent(f.good / f.count), "number", m.firstTime.hint],
     ["Failed", (f) => percent(f.errors / f.count), "number"],

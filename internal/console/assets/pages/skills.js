@@ -47,7 +47,7 @@ function failure(place, name, f) {
   const isTool = f.kind === "tool";
   const filter = isTool ? { tool: f.name, tool_error: f.detail } : { status: f.name, error_class: f.detail, bot: "" };
   return h(".failure",
-    h("header", isTool ? [badge("tool call", "bad"), h("strong", `${f.name || "other"}: ${words(f.detail)}`)] : [badge(f.name), h("strong", words(f.detail) || "passed to a person")],
+    h("header", isTool ? [badge("tool call", "bad"), h("strong", `${f.name || "a refused call"}: ${words(f.detail)}`)] : [badge(f.name), h("strong", words(f.detail) || "passed to a person")],
       h("span.note", `${f.version && `${f.version} · `}last ${ago(f.latest)}`),
       place.link("turns", { skill: name, version: f.version, ...filter }, f.count === 1 ? "once" : `${count(f.count)} times`)),
     (f.examples ?? []).map((hit) => h(".example", place.turnLink(hit, said(hit.text || "(a confirmation)")), said(hit.problem || hit.reply, "span.note"))));

@@ -1,0 +1,38 @@
+// TestConsoleWithoutClickHouse runs this.
+import assert from "node:assert/strict";
+import { check, person, visit } from "./browser.mjs";
+
+const { ADMIN_KEY: key, CONSOLE_LINK: link, HOSTILE: hostile } = process.env;
+const site = new URL(link).origin;
+
+await check(site, async (page) => {
+  const { sees, presses, follows, writes } = person(page);
+
+  // A shared link asks for the key, and then shows its page.
+  await visit(page, `${site}/#/bot/graph?range=7d`);
+  await page.getByLabel("Admin key").fill("wrong");
+  await presses("Sign in");
+  await sees("That is not the admin key.");
+  await page.getByLabel("Admin key").fill(key);
+  await presses("Sign in");
+  await sees("Graph", "h1");
+  await sees("This server runs with --clickhouse off.");
+  assert.ok(!(await page.evaluate(() => JSON.stringify(localStorage) + document.cookie)).includes(key));
+
+  await follows("playground", "main");
+  await presses("hello there");
+  await sees("echo: hello there");
+  await writes("Message", hostile);
+  await sees(`echo: ${hostile}`);
+  await page.locator(".bubble.chosen", { hasText: hostile }).waitFor();
+  await follows("Open the trace");
+  await sees("Waterfall");
+
+  await page.goto(`${site}/#/nobody/overview`);
+  await sees("There is no such agent");
+
+  // A pass that has run out leads back to the form.
+  await page.evaluate(() => localStorage.setItem("skillbus.pass", "stale"));
+  await visit(page, `${site}/#/bot/inbox`);
+  await page.getByLabel("Admin key").waitFor();
+});
