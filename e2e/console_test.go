@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"cmp"
-	"encoding/json"
 	"io"
 	"net/http"
 	"os"
@@ -41,10 +40,8 @@ tools:
 
 func consoleWorld(t *testing.T, traces bool) *world {
 	w := newWorld(t, setup{agent: files{"orders": consoleSkill}, model: obedient, traces: traces})
-	quoted, err := json.Marshal(hostile)
-	require.NoError(t, err)
 	w.tool("lookup", http.StatusOK, `{"parcel":"in Hangzhou","number":9007199254740993123}`)
-	w.tool("broken", http.StatusNotFound, string(quoted))
+	w.tool("broken", http.StatusNotFound, hostile)
 	w.tool("refund", http.StatusBadGateway, "lost")
 	return w
 }

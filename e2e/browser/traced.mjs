@@ -90,7 +90,7 @@ await check(site, async (page) => {
   await sees("broken: not found");
   await staysText();
   await follows("Review");
-  await staysText("<script>alert(1)</script>");
+  await staysText();
   await follows("Graph");
   await sees("Where conversations start");
 

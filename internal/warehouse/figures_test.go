@@ -120,4 +120,11 @@ func TestSearch(t *testing.T) {
 		}
 		assert.Equal(t, want, got)
 	}
+
+	last := commit("bo", 5, "in the span's last second")
+	last.Agent = "bank"
+	insert(t, w, last)
+	found, err := w.Search(t.Context(), warehouse.Search{Agent: "bank", Span: warehouse.Span{From: twoDays.From, To: now.Add(time.Second)}, Limit: 3})
+	require.NoError(t, err)
+	assert.Len(t, found.Hits, 1)
 }

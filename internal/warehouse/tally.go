@@ -106,11 +106,12 @@ func spansOf(hours []hourState, chosen func(hourState) bool, overGaps bool) (spa
 	return spans
 }
 
-// during is the condition that time is in one of the spans.
+// during is the condition that time is in one of the spans. The bounds are text, and so take the column's own type: with
+// toDateTime(), ClickHouse 26.7 skips a part that starts in the last second.
 func during(spans []Span) string {
 	condition := "(0"
 	for _, s := range spans {
-		condition += fmt.Sprintf(" OR time >= toDateTime(%d) AND time < toDateTime(%d)", s.From.Unix(), s.To.Unix())
+		condition += fmt.Sprintf(" OR time >= '%s' AND time < '%s'", s.From.UTC().Format(time.DateTime), s.To.UTC().Format(time.DateTime))
 	}
 	return condition + ")"
 }
