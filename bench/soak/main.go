@@ -56,11 +56,11 @@ func main() {
 		flags.Uint64Var(&p.seed, "seed", 1, "chooses the turns, and the faults and their order")
 		flags.IntVar(&p.turns, "turns", 100_000, "run at least this many turns")
 		flags.IntVar(&p.faults, "faults", 200, "cause at least this many faults")
-		flags.IntVar(&p.users, "users", 1000, "how many users talk at once")
+		flags.IntVar(&p.users, "users", 200, "how many users talk at once")
 		flags.Float64Var(&p.rate, "rate", 120, "send at most this many turns a second")
 		flags.DurationVar(&p.ackWait, "ack-wait", 10*time.Second, "the workers' ack deadline; the faults' lengths scale with it")
 		flags.StringSliceVar(&p.only, "only", nil, "only the faults whose names start with one of this `LIST`")
-		flags.IntVar(&p.together, "together", 6, "the most faults that strike at once")
+		flags.IntVar(&p.together, "together", 12, "the most faults that strike at once")
 		flags.StringVar(&p.sabotage, "sabotage", "", "break the protocol on the wire, so that the check must fail: "+strings.Join(sabotageNames(), ", "))
 		command.RunE = func(command *cobra.Command, _ []string) (err error) {
 			if p.dir, err = os.MkdirTemp("", "soak"); err != nil {

@@ -105,12 +105,12 @@ func (t *Task) dispatch(ctx context.Context, r Request, call *events.Call) error
 // intend starts a call's time, and stores the intent of one with a side effect. If a slow broker has used up much of
 // that time, it starts it again, which the compare-and-set allows only while no other worker has taken over.
 func (t *Task) intend(ctx context.Context, call *events.Call, timeout time.Duration) error {
-	for {
+	for tries := 3; ; tries-- {
 		call.Start = time.Now().UTC()
 		if call.Deadline = call.Start.Add(timeout); call.Effect == events.EffectRead {
 			return nil
 		}
-		if err := t.checkpoint(ctx, *call); err != nil || time.Since(call.Start) < max(timeout/4, time.Second) {
+		if err := t.checkpoint(ctx, *call); err != nil || tries == 1 || time.Since(call.Start) < max(timeout/4, time.Second) {
 			return err
 		}
 	}
