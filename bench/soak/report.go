@@ -30,7 +30,11 @@ func (r *rig) report(e *evidence, violations []violation) {
 	say("turns with side effects in the tools' ledger: %d", len(e.ledger))
 	say("sends that were not acknowledged, and repeated: %d; replies that only REPLIES had: %d", r.load.refused.Load(), r.load.unheard.Load())
 	say("ClickHouse: %+v", e.traced)
-	if times := e.recoveries(); len(times) > 0 {
+	waits := e.waits()
+	if times := latencies(waits); len(times) > 0 {
+		say("from a turn's ack to its reply: median %.2fs, 99th percentile %.1fs, longest %.1fs", times[len(times)/2].Seconds(), times[len(times)*99/100].Seconds(), times[len(times)-1].Seconds())
+	}
+	if times := recoveries(e.rounds, waits); len(times) > 0 {
 		say("after a worker's death, its last user was served again in: median %.1fs, longest %.1fs, over %d rounds of kills alone",
 			times[len(times)/2].Seconds(), times[len(times)-1].Seconds(), len(times))
 	}
@@ -70,25 +74,47 @@ func tally(counts map[string]int) string {
 	return strings.Join(parts, ", ")
 }
 
-// recoveries has a time for each round that did nothing to the workers but kill them: the longest that any user went
-// without a reply, from the round's start or from when they began to wait, while the round lasted.
-func (e *evidence) recoveries() (times []time.Duration) {
-	for _, r := range e.rounds {
+// wait is an ordinary turn's time in the system.
+type wait struct {
+	sent, answered time.Time
+	// before is when its user last had a reply.
+	before time.Time
+}
+
+func (e *evidence) waits() (waits []wait) {
+	for _, turn := range e.sent {
+		replies := e.replies[turn.mailbox]
+		if i := slices.IndexFunc(replies, func(stored reply) bool { return stored.ID == turn.id }); i >= 0 && kinds[turn.kind].share > 0 {
+			w := wait{sent: turn.at, answered: replies[i].at}
+			if i > 0 {
+				w.before = replies[i-1].at
+			}
+			waits = append(waits, w)
+		}
+	}
+	return waits
+}
+
+func latencies(waits []wait) (times []time.Duration) {
+	for _, w := range waits {
+		times = append(times, w.answered.Sub(w.sent))
+	}
+	slices.Sort(times)
+	return times
+}
+
+// recoveries has a time for each round that did nothing to the workers but kill them: the longest that any waiting user
+// went without a reply while the round lasted.
+func recoveries(rounds []round, waits []wait) (times []time.Duration) {
+	for _, r := range rounds {
 		if !r.abrupt() || slices.ContainsFunc(r.faults, func(f fault) bool { return !f.lingers && !strings.HasPrefix(f.name, "kill-") }) {
 			continue
 		}
 		var longest time.Duration
-		for _, turn := range e.sent {
-			replies := e.replies[turn.mailbox]
-			i := slices.IndexFunc(replies, func(stored reply) bool { return stored.ID == turn.id })
-			if kinds[turn.kind].share == 0 || i < 0 || turn.at.After(r.end) || replies[i].at.Before(r.start) {
-				continue
+		for _, w := range waits {
+			if w.sent.Before(r.end) {
+				longest = max(longest, min(w.answered.Sub(r.start), w.answered.Sub(w.sent), w.answered.Sub(w.before)))
 			}
-			waited := min(replies[i].at.Sub(r.start), replies[i].at.Sub(turn.at))
-			if i > 0 {
-				waited = min(waited, replies[i].at.Sub(replies[i-1].at))
-			}
-			longest = max(longest, waited)
 		}
 		times = append(times, longest)
 	}

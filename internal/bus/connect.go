@@ -73,12 +73,18 @@ func (b *Bus) ensureAtStart(ctx context.Context) error {
 		// A request that is refused gets no answer, and so looks like an outage.
 		if refusal := b.Conn.LastError(); err != nil && errors.Is(refusal, nats.ErrPermissionViolation) {
 			return struct{}{}, backoff.Permanent(fmt.Errorf("this user may not set up the broker; run \"skillbus setup\" as admin, with the same settings (%w)", refusal))
-		} else if err != nil && (b.replicas == 1 || !Unavailable(err)) {
+		} else if err != nil && (b.replicas == 1 || !Unavailable(err) && !beingMade(err)) {
 			return struct{}{}, backoff.Permanent(err)
 		}
 		return struct{}{}, err
 	}, backoff.WithMaxElapsedTime(startPatience), backoff.WithBackOff(backoff.NewConstantBackOff(250*time.Millisecond)))
 	return err
+}
+
+// beingMade recognises a stream that one node of a cluster has, and another has not yet heard of.
+func beingMade(err error) bool {
+	return errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) || errors.Is(err, jetstream.ErrStreamNotFound) ||
+		errors.Is(err, jetstream.ErrBucketExists) || errors.Is(err, jetstream.ErrBucketNotFound)
 }
 
 // Unavailable reports whether an error is the broker's, and will pass: it is out of reach, has no leader, or is full.
