@@ -176,3 +176,22 @@ func TestRetentionIsOneSetting(t *testing.T) {
 		require.Contains(t, command(t, []string{"SKILLBUS_RETENTION_DAYS=" + bad}, "", "failed", "bot").stderr, "SKILLBUS_RETENTION_DAYS")
 	}
 }
+
+// testData runs on the cluster, where each program has only its own permissions.
+func (w clusterWorld) testData(t *testing.T, gateway string) {
+	w.publish(files{"agent.yaml": "name: shop\nprices: {main: {input: 1}}\ncaps: {model_concurrency: 1, daily_spend: 1}", "pay": clusterAgent["pay"]})
+	shop := w.connect(t, "shop")
+	requireOK(t, w.chat(t, shop, "zelda", "dump {}"), "rows")
+	require.Equal(t, 1, w.stored("KV_"+bus.Spending))
+	file := filepath.Join(t.TempDir(), "backup.zip")
+	w.run("backup", file)
+	status, body := deleteAs(t, w.Config.AdminKey, gateway+"/v1/agents/shop/users/zelda")
+	require.Equal(t, http.StatusOK, status, body)
+	require.Empty(t, w.holding("zelda"))
+
+	// The backup opens on one node too, and forget works on a server that has stopped.
+	dir := t.TempDir()
+	require.Zero(t, command(t, nil, "", "restore", file, "--data", dir).status)
+	got := command(t, []string{"SKILLBUS_CLICKHOUSE_DSN=" + w.Config.ClickHouseDSN}, "", "forget", "shop", "zelda", "--data", dir)
+	require.Regexp(t, `TURNS +1 records`, got.stdout, got.stderr)
+}

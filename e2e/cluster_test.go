@@ -107,6 +107,9 @@ func TestTheShippedCluster(t *testing.T) {
 		await(t, gateway.ready)
 		w.testGateway(t, regexp.MustCompile(`http://[0-9.:]+`).FindString(gateway.said()))
 	})
+	t.Run("caps, backup and forget", func(t *testing.T) {
+		w.testData(t, regexp.MustCompile(`http://[0-9.:]+`).FindString(gateway.said()))
+	})
 	for _, p := range append(workers, gateway) {
 		require.NotContains(t, p.said(), "Violation")
 	}

@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 
@@ -248,20 +249,23 @@ func TestForgetReachesTheTracersBatch(t *testing.T) {
 	require.Empty(t, w.holding("quokka"))
 }
 
+func deleteAs(t *testing.T, key, address string) (status int, body string) {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodDelete, address, nil)
+	require.NoError(t, err)
+	request.Header.Set("Authorization", "Bearer "+key)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	data, _ := io.ReadAll(response.Body)
+	return response.StatusCode, string(data)
+}
+
 func TestForgetOverHTTPWhileTheUserKeepsSending(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{agent: payingAgent, model: obedient})
 	w.tool("pay", http.StatusOK, "paid")
-	erase := func(key string) (int, string) {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodDelete, w.Site.URL+"/v1/agents/bot/users/ann", nil)
-		require.NoError(t, err)
-		request.Header.Set("Authorization", "Bearer "+key)
-		response, err := http.DefaultClient.Do(request)
-		require.NoError(t, err)
-		defer response.Body.Close()
-		body, _ := io.ReadAll(response.Body)
-		return response.StatusCode, string(body)
-	}
+	erase := func(key string) (int, string) { return deleteAs(t, key, w.Site.URL+"/v1/agents/bot/users/ann") }
 	status, _ := erase("wrong")
 	require.Equal(t, http.StatusUnauthorized, status)
 
@@ -312,4 +316,18 @@ func TestForgetSaysWhatItCouldNotDo(t *testing.T) {
 	require.Contains(t, w.run("forget", "bot", "*"), "nothing was stored")
 	require.EqualValues(t, 1, w.forget("ann").Rows["turn_rows"])
 	require.Empty(t, w.holding("quokka"))
+}
+
+// Such a commit may come from a worker that wrote late and died, or from a process's cache.
+func TestACommitFromBeforeAnErasureGivesTheUserNoPast(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{agent: echoAgent, model: obedient})
+	w.say("quokka")
+	old := w.records(bus.Turns, "turn.done.bot.ann")[0]
+	w.forget("ann")
+	_, err := w.Bus.Append(t.Context(), &nats.Msg{Subject: old.Subject, Header: old.Header, Data: old.Data}, 0)
+	require.NoError(t, err)
+	requireOK(t, w.say("back"), "back")
+	require.NotContains(t, w.lastAsked().Text(), "quokka")
+	require.Len(t, w.replies("ann"), 1)
 }
