@@ -19,6 +19,7 @@ const (
 	chartedSkills   = 8
 	shownFailures   = 6
 	failureExamples = 3
+	exampleTime     = 3 * time.Hour
 )
 
 // declared is a skill as the running release has it.
@@ -146,8 +147,12 @@ func (c *console) skill(ctx context.Context, v *view) (skillPage, error) {
 
 // illustrate looks only just before the failure's last time, so a rare one costs no more than a common one.
 func (f *failure) illustrate(ctx context.Context, v *view, skill string) error {
+	from := f.Latest.Add(-exampleTime)
+	if from.Before(v.From) {
+		from = v.From
+	}
 	s := warehouse.Search{
-		Agent: v.agent, Span: warehouse.Span{From: v.From, To: f.Latest.Add(time.Second)}, Bot: true, Limit: 5 * failureExamples,
+		Agent: v.agent, Span: warehouse.Span{From: from, To: f.Latest.Add(time.Second)}, Bot: true, Limit: 5 * failureExamples,
 		Equal: map[string]string{"skill": skill, "version": f.Version},
 	}
 	if f.Kind == string(warehouse.Tools) {

@@ -148,16 +148,20 @@ func figuresSQL(q *FiguresQuery, source string, keys []Key, groupings [][]Key) s
 	for _, grouping := range groupings {
 		sets = append(sets, "("+list(grouping)+")")
 	}
-	columns := fmt.Sprintf("toUInt64(grouping(%[1]s)) AS grouping_set, %[1]s, max(s.latest) AS latest", list(keys))
+	// Sketches are costly to merge, so the many rows are merged once, by every key, and the groupings work on what is left.
+	inner, outer := "max(u.latest) AS latest", "max(s.latest) AS latest"
 	for _, spread := range []string{"latency", "queue"} {
-		columns += fmt.Sprintf(", arrayMap(x -> ifNotFinite(x, 0), "+sketch+") AS %s", "Merge", "s."+spread, spread)
+		inner += fmt.Sprintf(", "+sketch+" AS %s", "MergeState", "u."+spread, spread)
+		outer += fmt.Sprintf(", arrayMap(x -> ifNotFinite(x, 0), "+sketch+") AS %s", "Merge", "s."+spread, spread)
 	}
 	for _, sum := range sums {
-		columns += fmt.Sprintf(", sum(s.%[1]s) AS %[1]s", sum)
+		inner += fmt.Sprintf(", sum(u.%[1]s) AS %[1]s", sum)
+		outer += fmt.Sprintf(", sum(s.%[1]s) AS %[1]s", sum)
 	}
-	slot := fmt.Sprintf("toDateTime(%[1]d + intDiv(toUInt32(u.time) - %[1]d, %[2]d) * %[2]d, 'UTC')", q.From.Unix(), max(q.Step/time.Second, 1))
-	return fmt.Sprintf("SELECT %s FROM (SELECT * EXCEPT (time), %s AS time FROM (%s) AS u) AS s GROUP BY GROUPING SETS (%s) ORDER BY %s",
-		columns, slot, source, strings.Join(sets, ", "), list(keys))
+	slot := fmt.Sprintf("toDateTime(%[1]d + intDiv(toUInt32(u.time) - %[1]d, %[2]d) * %[2]d, 'UTC') AS time", q.From.Unix(), max(q.Step/time.Second, 1))
+	return fmt.Sprintf(`SELECT toUInt64(grouping(%[1]s)) AS grouping_set, %[1]s, %s
+		FROM (SELECT %s, %s FROM (%s) AS u GROUP BY %[1]s) AS s GROUP BY GROUPING SETS (%[6]s) ORDER BY %[1]s`,
+		list(keys), outer, strings.Replace(list(keys), string(ByTime), slot, 1), inner, source, strings.Join(sets, ", "))
 }
 
 // ignoring drops an error of the server's that has this code.

@@ -82,7 +82,7 @@ func (w *Warehouse) Search(ctx context.Context, s Search) (Found, error) {
 	}
 	size := uint64(searchRecords)
 	if s.Equal["user"] != "" {
-		size *= 100 // an index finds a user
+		size *= 10 // an index finds a user
 	}
 	for end := len(hours); end > 0; {
 		start := end - 1
