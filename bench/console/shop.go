@@ -150,6 +150,8 @@ func assistant(r *modeltest.Request) modeltest.Answer {
 		name, _, _ := strings.Cut(list, ":")
 		if has("rain") {
 			name = "out_of_scope"
+		} else if has("坏", "漏水", "broken") && strings.Contains(r.Said(), "- after-sales:") {
+			name = "after-sales"
 		}
 		return modeltest.Say(fmt.Sprintf(`{"skill":%q,"intent":"carry on with the earlier question","keep":"","question":""}`, name))
 	case r.Purpose() == "summary":

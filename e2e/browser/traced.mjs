@@ -29,7 +29,6 @@ await check(site, async (page) => {
   await sees("It is the agent's only skill");
   await sees("/ 1,200", ".layers");
   assert.equal(await page.locator(".bubble.customer p").getAttribute("lang"), "zh-Hans");
-  const chat = page.url();
   await presses("Bad");
   await sees("The rating is stored", "#toast");
   await follows("Open the trace");
@@ -47,7 +46,7 @@ await check(site, async (page) => {
   await sees("taken over by 小王");
   await writes("Reply to the customer", "您好，我来处理。");
   await sees("您好，我来处理。", ".bubble.operator");
-  await visit(page, chat);
+  await follows("Playground", "nav");
   await sees("您好，我来处理。", ".bubble.operator");
   await writes("Message", "still there?");
   await sees("A person had the session");
@@ -55,7 +54,7 @@ await check(site, async (page) => {
   await follows("still there?");
   await presses("Hand back");
   await sees("Nobody is waiting.");
-  await visit(page, chat);
+  await follows("Playground", "nav");
   await writes("Message", "are you back?");
   await sees("echo: are you back?");
 

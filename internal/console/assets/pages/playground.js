@@ -4,8 +4,12 @@ import { badge, button, card, empty, fields, fill, h, said, toast } from "../dom
 import { calls, layers, outcome, waterfall, why } from "../trace.js";
 
 export async function playground(place) {
-  const { user = "playground", session = `play-${randomID()}` } = place.query;
-  place.remember({ ...place.query, user, session });
+  // The menu leads back to this tab's last chat.
+  const lastKey = `skillbus.chat.${place.agent}`;
+  const named = place.query.user ? place.query : JSON.parse(sessionStorage.getItem(lastKey) ?? "{}");
+  const { user = "playground", session = `play-${randomID()}` } = named;
+  sessionStorage.setItem(lastKey, JSON.stringify({ user, session }));
+  place.remember({ ...place.time, user, session });
   const ofUser = path`v1/agents/${place.agent}/users/${user}`;
   const ofSession = ofUser + path`/sessions/${session}`;
   const [log, inside] = [h(".log", { role: "log" }), h(".stack")];

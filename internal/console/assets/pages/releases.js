@@ -8,7 +8,7 @@ const subject = (c) => `${words(c.metric)}${c.skill ? ` of ${c.skill}` : ""}${c.
 const value = (c, n) => (c.unit === "%" ? percent(n / 100) : c.unit === "ms" ? duration(n) : `${count(n)} ${c.unit}`);
 
 function comparison(guard) {
-  if (!guard) return quiet("No guard has reported lately, so nothing would roll this back by itself. Check that a guard worker runs.");
+  if (!guard) return quiet("The guard has not reported on this step yet. If that lasts, check that a summarizer runs, as the guard is part of it: nothing else rolls a canary back by itself.");
   const sample = (s) => `${count(s.users)} users and ${count(s.turns)} turns`;
   return [
     h("p", `Since the last step, stable has had ${sample(guard.stable)}, and the canary ${sample(guard.canary)}. `, guard.waiting && h("span.warn", `The next step waits: ${guard.waiting}.`)),
