@@ -147,6 +147,9 @@ func (p *packer) addMementos() {
 		}
 		short, fresh := m.Brief, []string(nil)
 		if short.Tokens > shortMemento {
+			if !tokens.Within(headOf(m), p.left) {
+				continue
+			}
 			short = bare(m, func(id string) bool {
 				known := seen[id] || slices.Contains(fresh, id)
 				fresh = append(fresh, id)

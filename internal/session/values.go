@@ -20,10 +20,14 @@ const (
 var (
 	// unit is what may follow a number, and belongs to it.
 	unit = regexp.MustCompile(`^(?i:(?: of)? ` + months + `\b(?:,? \d{4}\b)?|, 20\d\d\b| ?(?:%|€|(?:[ap]m|usd|eur|gbp|cny|rmb|yuan|dollars?|euros?)\b)|(?:[年月日号点万元块分天晚件个人折]\d*)+)`)
-	// spelled finds dates and amounts that have no digit. It is slow, so it runs only on a text with one of its signs.
+	// spelled finds dates and amounts that have no digit. It is slow, so it runs only near one of its signs.
 	spelled = regexp.MustCompile(`(?i:\b(?:(?:next|this|last) )?(?:mon|tues|wednes|thurs|fri|satur|sun)day\b|\b(?:day after )?tomorrow\b)` +
 		`|` + numeral + `+(?:月` + numeral + `+[日号]|元|块钱)|[上下本这]?(?:周|星期)[一二三四五六日天]|[明后]天`)
-	spelledSigns = []string{"day", "omorrow", "月", "元", "块钱", "周", "星期", "明天", "后天"}
+	// Each sign has the bytes that a match may take before and after it.
+	spelledSigns = []struct {
+		text          string
+		before, after int
+	}{{"day", 11, 1}, {"omorrow", 11, 1}, {"月", 9, 12}, {"元", 45, 0}, {"块钱", 45, 0}, {"周", 3, 3}, {"星期", 3, 3}, {"明天", 0, 0}, {"后天", 0, 0}}
 )
 
 func isWordByte(c byte) bool {
@@ -112,12 +116,40 @@ func exactValues(text string) (values []string) {
 		add(label(text[done:start]) + text[start:end])
 		done = end
 	}
-	if slices.ContainsFunc(spelledSigns, func(sign string) bool { return strings.Contains(text, sign) }) {
-		for _, value := range spelled.FindAllString(text, -1) {
+	for _, stretch := range nearSigns(text) {
+		for _, value := range spelled.FindAllString(stretch, -1) {
 			add(value)
 		}
 	}
 	return values
+}
+
+// nearSigns returns, in order, the stretches of a text in which spelled could match.
+func nearSigns(text string) (stretches []string) {
+	var spans [][2]int
+	for _, sign := range spelledSigns {
+		for from := 0; ; {
+			i := strings.Index(text[from:], sign.text)
+			if i < 0 {
+				break
+			}
+			from += i + len(sign.text)
+			start, end := max(0, from-len(sign.text)-sign.before), min(len(text), from+sign.after)
+			for start > 0 && from-start < 64 && (isWordByte(text[start-1]) || !utf8.RuneStart(text[start])) {
+				start--
+			}
+			spans = append(spans, [2]int{start, end})
+		}
+	}
+	slices.SortFunc(spans, func(a, b [2]int) int { return a[0] - b[0] })
+	for i := 0; i < len(spans); {
+		start, end := spans[i][0], spans[i][1]
+		for i++; i < len(spans) && spans[i][0] <= end; i++ {
+			end = max(end, spans[i][1])
+		}
+		stretches = append(stretches, text[start:end])
+	}
+	return stretches
 }
 
 // label returns the end of the text before a value: its sign, and one word or up to three Chinese characters.

@@ -110,6 +110,9 @@ func (t tidier) text(name, text string, shape *jsonschema.Schema) any {
 
 // Narrow turns full-width digits and letters into ASCII. Punctuation stays, as it is right in Chinese text.
 func Narrow(text string) string {
+	if strings.IndexByte(text, "０"[0]) < 0 { // all of them start with this byte
+		return text
+	}
 	return strings.Map(func(r rune) rune {
 		if '０' <= r && r <= '９' || 'Ａ' <= r && r <= 'Ｚ' || 'ａ' <= r && r <= 'ｚ' {
 			return r - ('０' - '0')
