@@ -19,11 +19,17 @@ const (
 	Tools Kind = "tool"
 	// Models are model calls, summaries too, with the model as Name and the purpose as Detail.
 	Models Kind = "model"
-	// Ratings are never tallied: they are few, and may come days after their turn.
+	// Ratings are the latest of each rated turn.
 	Ratings Kind = "rating"
 )
 
-var tallied = []Kind{Turns, Routes, Tools, Models}
+// A book is the kinds that are tallied together. A rating may come days late, and must not outdate its hour's turns.
+const (
+	turnBook   = "turns"
+	ratingBook = "ratings"
+)
+
+var books = map[string][]Kind{turnBook: {Turns, Routes, Tools, Models}, ratingBook: {Ratings}}
 
 // sums are the columns of tally_rows that add up, in its order.
 var sums = []string{

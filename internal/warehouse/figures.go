@@ -67,7 +67,7 @@ type FiguresQuery struct {
 func (w *Warehouse) Figures(ctx context.Context, q FiguresQuery, groupings ...[]Key) ([][]Figures, error) {
 	lists := make([][]Figures, len(groupings))
 	source, args, err := w.source(ctx, &q)
-	if source == "" || hasCode(err, codeUnknownTable) {
+	if source == "" {
 		return lists, ignoring(err, codeUnknownTable)
 	}
 	keys := slices.Compact(slices.Sorted(slices.Values(slices.Concat(groupings...))))
@@ -100,40 +100,44 @@ func (w *Warehouse) Figures(ctx context.Context, q FiguresQuery, groupings ...[]
 }
 
 // source selects rows like those of tally_rows: stored ones for the hours that have them, and fresh ones for the rest.
+// It is empty if there is nothing in the span.
 func (w *Warehouse) source(ctx context.Context, q *FiguresQuery) (sql string, args []any, err error) {
 	const ofAgent = "agent = {agent:String} AND "
-	args = []any{clickhouse.Named("agent", q.Agent)}
-	hours, err := w.hours(ctx, ofAgent+during([]Span{{q.From.Truncate(time.Hour), q.To}}), args...)
-	if err != nil || len(hours) == 0 {
-		return "", nil, err
-	}
-	where := ofAgent
+	where, args := ofAgent, []any{clickhouse.Named("agent", q.Agent)}
 	if q.Skill != nil {
 		where, args = where+"skill = {skill:String} AND ", append(args, clickhouse.Named("skill", *q.Skill))
 	}
-	whole := []Span{q.Span}
-	fresh, seconds := whole, 60
-	var selects []string
-	if q.Step%time.Hour == 0 && q.From.Unix()%3600 == 0 && q.To.Unix()%3600 == 0 {
-		fresh, seconds = spansOf(hours, func(h hourState) bool { return !h.Tallied }, true), 3600
-		kinds := make([]string, len(q.Kinds))
-		for i, kind := range q.Kinds {
-			kinds[i] = "'" + string(kind) + "'"
+	whole, stored, selects := []Span{q.Span}, "0", ""
+	for book, kinds := range books {
+		kinds = slices.DeleteFunc(slices.Clone(kinds), func(kind Kind) bool { return !slices.Contains(q.Kinds, kind) })
+		if len(kinds) == 0 {
+			continue
 		}
-		selects = append(selects, fmt.Sprintf(`SELECT * EXCEPT (agent, changes) FROM tally_rows FINAL WHERE %s%s AND NOT %s AND kind IN (%s)
-			AND (time, changes) IN (SELECT time, max(changes) FROM tally_rows WHERE %skind = '' GROUP BY time)`,
-			where, during(whole), during(fresh), strings.Join(kinds, ", "), ofAgent))
-	} else {
-		selects = append(selects, "SELECT * EXCEPT (agent, changes) FROM tally_rows WHERE 0") // it names the columns
-	}
-	for _, kind := range q.Kinds {
-		if kind == Ratings {
-			selects = append(selects, tallySQL(kind, seconds, where+during(whole)))
-		} else if len(fresh) > 0 {
-			selects = append(selects, tallySQL(kind, seconds, where+during(fresh)))
+		hours, err := w.hours(ctx, book, ofAgent+during([]Span{{q.From.Truncate(time.Hour), q.To}}), args...)
+		if err != nil {
+			return "", nil, err
+		} else if len(hours) == 0 {
+			continue
+		}
+		fresh, seconds := whole, 60
+		if q.Step%time.Hour == 0 && q.From.Unix()%3600 == 0 && q.To.Unix()%3600 == 0 {
+			fresh, seconds = spansOf(hours, func(h hourState) bool { return !h.Tallied }, true), 3600
+			names := ""
+			for _, kind := range kinds {
+				names += ", '" + string(kind) + "'"
+			}
+			stored += fmt.Sprintf(` OR kind IN (%s) AND NOT %s
+				AND (time, changes) IN (SELECT time, max(changes) FROM tally_rows WHERE %skind = '' AND name = '%s' GROUP BY time)`,
+				names[2:], during(fresh), ofAgent, book)
+		}
+		for i := 0; i < len(kinds) && len(fresh) > 0; i++ {
+			selects += " UNION ALL " + tallySQL(kinds[i], seconds, where+during(fresh))
 		}
 	}
-	return strings.Join(selects, " UNION ALL "), args, nil
+	if stored == "0" && selects == "" {
+		return "", nil, nil
+	}
+	return fmt.Sprintf("SELECT * EXCEPT (agent, changes) FROM tally_rows FINAL WHERE %s%s AND (%s)%s", where, during(whole), stored, selects), args, nil
 }
 
 func figuresSQL(q *FiguresQuery, source string, keys []Key, groupings [][]Key) string {

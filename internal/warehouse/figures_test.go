@@ -77,6 +77,11 @@ func TestTalliesChangeNoFigure(t *testing.T) {
 		require.NoError(t, w.Tally(t.Context()))
 		assert.Equal(t, after, counts(figures()[0]))
 
+		insert(t, w, rated(old, events.RatingDown, "", time.Minute))
+		assert.InDelta(t, 1, figures()[0][1].Errors, 0, "a rating that changes after its hour's tally")
+		require.NoError(t, w.Tally(t.Context()))
+		assert.Equal(t, after, counts(figures()[0]))
+
 		q.Step = time.Minute
 		assert.Equal(t, after, counts(figures()[0]), "minutes come from the rows")
 
@@ -84,7 +89,7 @@ func TestTalliesChangeNoFigure(t *testing.T) {
 		require.NoError(t, err)
 		assert.NotRegexp(t, "mia|hello", ask(t, w, "SELECT * EXCEPT (latency, queue) FROM tally_rows"))
 		q.Step = day
-		assert.Equal(t, "model=7 route=3 tool=3 turn=3 ", counts(figures()[0]), "past hours come from the tallies")
+		assert.Equal(t, "model=7 rating=1 route=3 tool=3 turn=3 ", counts(figures()[0]), "past hours come from the tallies")
 	})
 }
 
@@ -96,7 +101,7 @@ func TestSearch(t *testing.T) {
 	insert(t, w, batch...)
 	insert(t, w, append(batch, rated(batch[0], events.RatingDown, "", 0))...)
 	// Each hour now seems large enough to be searched by itself.
-	ask(t, w, "INSERT INTO change_rows SELECT agent, time, 1000000 FROM change_rows")
+	ask(t, w, "INSERT INTO change_rows SELECT agent, book, time, 1000000 FROM change_rows")
 
 	for want, s := range map[string]warehouse.Search{
 		"t-4 t-3 t-2 t-1 ": {},

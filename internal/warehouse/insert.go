@@ -110,11 +110,11 @@ func (b *batch) add(e *events.Envelope) {
 			b.use(e.Prompt.Prefix, e.Received)
 		}
 	}
+	book := turnBook
 	if e.Feedback != nil {
-		b.feedback = append(b.feedback, newFeedbackRow(key, e, b.hide))
-	} else {
-		b.changes[agentHour{e.Agent, e.Received.UTC().Truncate(time.Hour)}]++
+		b.feedback, book = append(b.feedback, newFeedbackRow(key, e, b.hide)), ratingBook
 	}
+	b.changes[agentHour{e.Agent, book, e.Received.UTC().Truncate(time.Hour)}]++
 	for i := range e.Calls {
 		b.calls = append(b.calls, newCallRow(key, e, i, b.hide))
 	}

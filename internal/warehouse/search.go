@@ -76,7 +76,7 @@ func (w *Warehouse) Search(ctx context.Context, s Search) (Found, error) {
 			s.To = s.To.Add(time.Second) // the cursor is at a turn, and spans are in whole seconds
 		}
 	}
-	hours, err := w.hours(ctx, "agent = {agent:String} AND "+during([]Span{{s.From.Truncate(time.Hour), s.To}}), clickhouse.Named("agent", s.Agent))
+	hours, err := w.hours(ctx, turnBook, "agent = {agent:String} AND "+during([]Span{{s.From.Truncate(time.Hour), s.To}}), clickhouse.Named("agent", s.Agent))
 	if err != nil {
 		return found, ignoring(err, codeUnknownTable)
 	}
@@ -142,5 +142,6 @@ func (s *Search) sql(slice Span, limit int) (sql string, args []any) {
 	return fmt.Sprintf(`SELECT time, input, user, session, id, leftUTF8(text, 300) AS text_start, leftUTF8(reply, 300) AS reply_start,
 			leftUTF8(if(error = '', handoff_reason, error), 300) AS problem, status, error_class, skill, version, route_method, latency_ms,
 			toUInt64(prompt_tokens + completion_tokens) AS tokens
-		FROM turn_rows WHERE %s ORDER BY time DESC, input DESC LIMIT %d`, strings.Join(conditions, " AND "), limit), args
+		FROM turn_rows WHERE %s ORDER BY time DESC, input DESC LIMIT %d SETTINGS optimize_read_in_order = %t`,
+		strings.Join(conditions, " AND "), limit, s.Equal["user"] == ""), args
 }

@@ -18,9 +18,10 @@ const (
 	tallyHours   = 500
 )
 
-// agentHour is an hour in which an agent had turns.
+// agentHour is an hour in which one of an agent's books has something.
 type agentHour struct {
 	Agent string    `ch:"agent"`
+	Book  string    `ch:"book"`
 	Time  time.Time `ch:"time"`
 }
 
@@ -36,18 +37,29 @@ type hourState struct {
 	Tallied bool `ch:"tallied"`
 }
 
-// hours lists, in order, the hours that meet a condition on agent and time.
-func (w *Warehouse) hours(ctx context.Context, where string, args ...any) (hours []hourState, err error) {
+// hours lists, in order, a book's hours that meet a condition on agent and time.
+func (w *Warehouse) hours(ctx context.Context, book, where string, args ...any) (hours []hourState, err error) {
 	err = w.conn.Select(ctx, &hours, fmt.Sprintf(`
-		SELECT agent, time, total AS changes, toBool((agent, time, total) IN (SELECT agent, time, changes FROM tally_rows WHERE kind = '' AND %[1]s)) AS tallied
-		FROM (SELECT agent, time, sum(changes) AS total FROM change_rows WHERE %[1]s GROUP BY agent, time) ORDER BY agent, time`, where), args...)
+		SELECT agent, book, time, total AS changes,
+			toBool((agent, time, total) IN (SELECT agent, time, changes FROM tally_rows WHERE kind = '' AND name = '%[1]s' AND %[2]s)) AS tallied
+		FROM (SELECT agent, book, time, sum(changes) AS total FROM change_rows WHERE book = '%[1]s' AND %[2]s GROUP BY agent, book, time)
+		ORDER BY agent, time`, book, where), args...)
 	return hours, err
 }
 
 // Tally sums up each past hour that has changed since its last tally. It only makes Figures faster: they are the same
 // without it. Any number of processes may run it at once.
 func (w *Warehouse) Tally(ctx context.Context) error {
-	hours, err := w.hours(ctx, fmt.Sprintf("time < now() - %d", (time.Hour+settling)/time.Second))
+	for book := range books {
+		if err := w.tallyBook(ctx, book); err != nil {
+			return fmt.Errorf("tallying past hours: %w", err)
+		}
+	}
+	return nil
+}
+
+func (w *Warehouse) tallyBook(ctx context.Context, book string) error {
+	hours, err := w.hours(ctx, book, fmt.Sprintf("time < now() - %d", (time.Hour+settling)/time.Second))
 	hours = slices.DeleteFunc(hours, func(h hourState) bool { return h.Tallied })
 	for len(hours) > 0 && err == nil {
 		n, records := 1, hours[0].Changes
@@ -56,10 +68,7 @@ func (w *Warehouse) Tally(ctx context.Context) error {
 		}
 		err, hours = w.tally(ctx, hours[:n]), hours[n:]
 	}
-	if err != nil {
-		return fmt.Errorf("tallying past hours: %w", err)
-	}
-	return nil
+	return err
 }
 
 // tally marks its rows with counts of changes that were read before it began, so a change that it misses outdates it.
@@ -70,7 +79,7 @@ func (w *Warehouse) tally(ctx context.Context, hours []hourState) error {
 	}
 	where := "agent = {agent:String} AND " + during(spansOf(hours, func(hourState) bool { return true }, false))
 	var selects []string
-	for _, kind := range tallied {
+	for _, kind := range books[hours[0].Book] {
 		selects = append(selects, tallySQL(kind, 3600, where))
 	}
 	args := []any{clickhouse.Named("agent", hours[0].Agent), clickhouse.Named("starts", starts), clickhouse.Named("changes", changes)}
@@ -81,9 +90,9 @@ func (w *Warehouse) tally(ctx context.Context, hours []hourState) error {
 	if err != nil {
 		return err
 	}
-	// A row of no kind says that its hour's tally is whole.
-	return w.conn.Exec(ctx, `INSERT INTO tally_rows (agent, changes, time)
-		SELECT {agent:String}, c, s FROM system.one ARRAY JOIN {starts:Array(UInt64)} AS s, {changes:Array(UInt64)} AS c`, args...)
+	// A row of no kind says that its hour's tally is whole, for the book that it names.
+	return w.conn.Exec(ctx, `INSERT INTO tally_rows (agent, name, changes, time)
+		SELECT {agent:String}, '`+hours[0].Book+`', c, s FROM system.one ARRAY JOIN {starts:Array(UInt64)} AS s, {changes:Array(UInt64)} AS c`, args...)
 }
 
 // Span is a length of time, From and not including To.

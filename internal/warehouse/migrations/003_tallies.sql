@@ -3,10 +3,11 @@
 
 CREATE TABLE IF NOT EXISTS change_rows (
     agent LowCardinality(String),
+    book LowCardinality(String),
     time DateTime('UTC'),
     changes UInt64
 ) ENGINE = SummingMergeTree
-ORDER BY (agent, time);
+ORDER BY (agent, book, time);
 
 CREATE TABLE IF NOT EXISTS tally_rows (
     agent LowCardinality(String),

@@ -11,7 +11,7 @@ function comparison(guard) {
   if (!guard) return quiet("The guard has not reported on this step yet. If that lasts, check that a summarizer runs, as the guard is part of it: nothing else rolls a canary back by itself.");
   const sample = (s) => `${count(s.users)} users and ${count(s.turns)} turns`;
   return [
-    h("p", `Since the last step, stable has had ${sample(guard.stable)}, and the canary ${sample(guard.canary)}. `, guard.waiting && h("span.warn", `The next step waits: ${guard.waiting}.`)),
+    h("p", `Since the last step, stable has had ${sample(guard.stable)}, and the canary ${sample(guard.canary)}. `, guard.waiting && h("span.warn", `The next step should wait (${guard.waiting}).`)),
     guard.comparisons?.length > 0 && table([
       ["Metric", subject],
       ["Stable", (c) => value(c, c.stable), "number"],
@@ -58,7 +58,7 @@ export async function releases(place) {
       ["Release", (c) => [c.from && [name(c.from), " → "], name(c.to)], "nowrap"],
       ["Users", (c) => `${c.share}%`, "number"],
       ["Skills", (c) => [c.skills?.join(", "), c.more > 0 && ` and ${c.more} more`]],
-      ["By", (c) => said(c.by)],
+      ["By", (c) => said(c.by), "user"],
       ["Why", (c) => said(c.reason ?? "")],
     ], history)),
   ];
