@@ -154,7 +154,8 @@ func TestAHarmfulEditIsFoundAndRolledBackUnaided(t *testing.T) {
 			require.Equal(t, events.StatusOK, env.Reply.Status)
 		}
 	}
-	for range w.Bus.Scan(t.Context(), bus.Replies, "reply.shop.*") {
+	for _, err := range w.Bus.Scan(t.Context(), bus.Replies, "reply.shop.*") {
+		require.NoError(t, err)
 		replies++
 	}
 	sent := (5 + int(c.arrived.Load())) * len(texts)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"skillbus/internal/bus"
 	"skillbus/internal/config"
-	"skillbus/internal/daemon"
 	"skillbus/internal/release"
 	"skillbus/internal/terminal"
 )
@@ -23,8 +23,8 @@ func statusCommand(c *config.Config) *cobra.Command {
 	asJSON := command.Flags().Bool("json", false, "print each agent as a line of JSON")
 	changes := command.Flags().Uint("history", 10, "show this many changes")
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		return withReleases(command, c, func(releases *release.Store) (err error) {
-			names := make([]string, 1)
+		return withBroker(command, c, func(b *bus.Bus) (err error) {
+			releases, names := release.NewStore(b), make([]string, 1)
 			if len(args) == 1 {
 				names[0], _, err = findState(command.Context(), releases, args[0])
 			} else if names, err = releases.Agents(command.Context()); err == nil && len(names) == 0 {
@@ -44,18 +44,6 @@ func statusCommand(c *config.Config) *cobra.Command {
 		})
 	}
 	return command
-}
-
-// withReleases opens the releases, even those of a server that has stopped.
-func withReleases(command *cobra.Command, c *config.Config, use func(*release.Store) error) error {
-	return withServer(command, c, false, func(c *config.Config, _ bool) error {
-		b, err := daemon.Connect(command.Context(), c, "skillbus "+command.Name())
-		if err != nil {
-			return err
-		}
-		defer b.Close()
-		return use(release.NewStore(b))
-	})
 }
 
 func showTime(moment time.Time) string { return moment.Local().Format(time.DateTime) }

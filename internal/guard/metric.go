@@ -93,9 +93,10 @@ func measure(env *events.Envelope) (turn, bool) {
 			t.taken = append(t.taken, source)
 		}
 	}
-	if env.Reply.Status == events.StatusError {
+	switch env.Reply.Status {
+	case events.StatusError:
 		t.values[failures] = 1
-	} else if env.Reply.Status == events.StatusHandoff {
+	case events.StatusHandoff:
 		t.values[handoffs] = 1
 	}
 	// The time in queues is left out, as both versions share it.

@@ -57,7 +57,7 @@ func (e *edit) withdrawCanary(ctx context.Context) {
 }
 
 func (e *edit) rollBackStable(ctx context.Context, to string) error {
-	target, err := e.earlier(ctx, "release", to, func(v Version) (*skill.Agent, error) { return e.store.Load(ctx, v.Release) })
+	target, err := e.earlier("release", to, func(v Version) (*skill.Agent, error) { return e.store.Load(ctx, v.Release) })
 	if err == nil {
 		e.withdraw(ctx, RolledBack, e.Stable.Release, VersionOf(target.Folder))
 		// Another rollback goes further back, and not forward to a release that this one has passed over.
@@ -67,7 +67,7 @@ func (e *edit) rollBackStable(ctx context.Context, to string) error {
 }
 
 func (e *edit) rollBackKnowledge(ctx context.Context, to string) error {
-	target, err := e.earlier(ctx, "knowledge", to, func(v Version) (*skill.Agent, error) {
+	target, err := e.earlier("knowledge", to, func(v Version) (*skill.Agent, error) {
 		if v.Knowledge == e.Stable.Knowledge {
 			return nil, nil
 		}
@@ -89,7 +89,7 @@ func (e *edit) rollBackKnowledge(ctx context.Context, to string) error {
 
 // earlier returns what restore makes of the earlier release that is named, or else of the latest that differs from the
 // stable one and brings back nothing that was withdrawn.
-func (e *edit) earlier(ctx context.Context, what, name string, restore func(Version) (*skill.Agent, error)) (*skill.Agent, error) {
+func (e *edit) earlier(what, name string, restore func(Version) (*skill.Agent, error)) (*skill.Agent, error) {
 	for _, version := range e.Earlier {
 		if !strings.HasPrefix(version.Release, name) && (what != "knowledge" || !strings.HasPrefix(version.Knowledge, name)) {
 			continue
