@@ -325,6 +325,7 @@ func TestACommitFromBeforeAnErasureGivesTheUserNoPast(t *testing.T) {
 	w.say("quokka")
 	old := w.records(bus.Turns, "turn.done.bot.ann")[0]
 	w.forget("ann")
+	maps.DeleteFunc(old.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Nats-") })
 	_, err := w.Bus.Append(t.Context(), &nats.Msg{Subject: old.Subject, Header: old.Header, Data: old.Data}, 0)
 	require.NoError(t, err)
 	requireOK(t, w.say("back"), "back")
