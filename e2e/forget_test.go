@@ -136,13 +136,14 @@ func TestForgetErasesAUserEverywhere(t *testing.T) {
 	requireOK(t, w.ask(user+"2", events.Turn{Text: "numbat"}), "numbat")
 	w.rest()
 	require.Subset(t, w.holding(private, "bot."+encoded+"."), []string{"INPUT", "TURNS", "REPLIES", "NOTES", "DESK", "HOOKS", "OBJ_PAYLOADS", "turn_rows", "call_rows", "model_call_rows", "feedback_rows"})
-	neighbours := [][]string{w.holding("wombat"), w.holding("numbat")}
+	others := func() [][]string { return [][]string{w.holding("wombat"), w.holding("numbat")} }
+	neighbours := others()
 
 	receipt := w.forget(user)
 	require.EqualValues(t, 7, receipt.Records[bus.Input])
 	require.EqualValues(t, 7, receipt.Rows["turn_rows"])
 	require.Empty(t, w.holding(private))
-	require.Equal(t, neighbours, [][]string{w.holding("wombat"), w.holding("numbat")})
+	require.Equal(t, neighbours, others())
 	w.forget(user + "2")
 	require.Regexp(t, `INPUT +1 records`, w.run("forget", "other", user))
 	require.Empty(t, w.holding("elda"))

@@ -67,10 +67,13 @@ func TestMeasureOverload(t *testing.T) {
 	})
 	t.Run("stuck model", func(t *testing.T) {
 		stuck := newBarrier(t)
-		w := newWorld(t, setup{agent: echoAgent, model: func(r *modeltest.Request) modeltest.Answer {
+		w := newWorld(t, setup{bare: true, agent: echoAgent, model: func(r *modeltest.Request) modeltest.Answer {
 			stuck.pass()
 			return obedient(r)
 		}})
+		// Apart, the stages fill STAGES. Together they would hold no more turns than they can run.
+		w.work("router", "assembler")
+		w.work("executor")
 		sent := 0
 		for _, users := range []int{10_000, 20_000, 40_000} {
 			w.pour(sent, users, 200, func(i int) string { return fmt.Sprint("user", i) })

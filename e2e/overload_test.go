@@ -104,10 +104,12 @@ func TestTurnsWaitOnDiskWhenTheModelIsTheLimit(t *testing.T) {
 	t.Parallel()
 	const active, users = 8, 60
 	stuck := newBarrier(t)
-	w := newWorld(t, setup{agent: echoAgent, env: []string{"SKILLBUS_CONCURRENCY=2", fmt.Sprint("SKILLBUS_MAX_ACTIVE_USERS=", active)}, model: func(r *modeltest.Request) modeltest.Answer {
+	w := newWorld(t, setup{bare: true, agent: echoAgent, env: []string{"SKILLBUS_CONCURRENCY=2", fmt.Sprint("SKILLBUS_MAX_ACTIVE_USERS=", active)}, model: func(r *modeltest.Request) modeltest.Answer {
 		stuck.pass()
 		return obedient(r)
 	}})
+	w.work("router", "assembler")
+	w.work("executor")
 	wait := w.crowd(users, "hello")
 	require.Eventually(t, func() bool { return len(w.asked("execute")) == 2 && w.stored(bus.Stages) == active }, patience, 10*time.Millisecond)
 	// A turn is in STAGES twice while it is handed over.

@@ -82,7 +82,7 @@ func (b *Bus) Epoch() string {
 	return cmp.Or(info.Config.Metadata[epochKey], fmt.Sprintf("%x", info.Created.Unix()))
 }
 
-// RestoredKey, in INPUT's metadata, is the last input that was sent before the end of the backup that it came from.
+// RestoredKey names, in INPUT's metadata, the last input that was sent before the end of the backup that it came from.
 const RestoredKey = "skillbus.restored"
 
 // Restored returns the value of RestoredKey, which is 0 for a broker that came from no backup.

@@ -57,7 +57,7 @@ func newFinder(secret string) *finder {
 		for _, c := range []byte(string(r)) {
 			fmt.Fprintf(&percent, "%%%02x", c)
 		}
-		extra := map[rune]string{' ': `|\+`, '\n': `|\\n`, '\r': `|\\r`, '\t': `|\\t`, '"': "|&quot;"}[r]
+		extra := map[rune]string{' ': `|\+`, '\n': `|\\n`, '\r': `|\\r`, '\t': `|\\t`, '\f': `|\\f`, '\b': `|\\b`, '"': "|&quot;"}[r]
 		fmt.Fprintf(&pattern, `(?i:%s|\\?%s|%s|\\u%04x|&#%d;|&#x%x;%s)`, regexp.QuoteMeta(html.EscapeString(string(r))), regexp.QuoteMeta(string(r)), percent.String(), r, r, r, extra)
 	}
 	f.escaped = regexp.MustCompile(pattern.String())

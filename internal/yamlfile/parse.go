@@ -126,11 +126,12 @@ func expand(node *yaml.Node, depth int, left *budget) *yaml.Node {
 func merge(mapping *yaml.Node) {
 	var own, borrowed []*yaml.Node
 	for key, value := range Entries(mapping) {
-		if key.ShortTag() == "!!merge" && value.Kind == yaml.MappingNode {
+		switch merges := key.ShortTag() == "!!merge"; {
+		case merges && value.Kind == yaml.MappingNode:
 			borrowed = append(borrowed, value)
-		} else if key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode && !slices.ContainsFunc(value.Content, isNoMapping) {
+		case merges && value.Kind == yaml.SequenceNode && !slices.ContainsFunc(value.Content, isNoMapping):
 			borrowed = append(borrowed, value.Content...)
-		} else {
+		default:
 			own = append(own, key, value)
 		}
 	}
