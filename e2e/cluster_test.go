@@ -27,7 +27,7 @@ import (
 )
 
 // The agent that deploy/nats/clients.conf has users for.
-var clusterAgent = files{"agent.yaml": "name: shop", "pay": `
+var clusterAgent = files{"agent.yaml": "name: shop\nprices: {main: {output: 1}}\ncaps: {daily_spend: 100, model_concurrency: 8}", "pay": `
 tools:
   - {name: pay, http: {url: "${TOOLS}/pay"}}
   - {name: lose, http: {url: "${TOOLS}/lose"}}
@@ -184,6 +184,8 @@ func (w clusterWorld) testGateway(t *testing.T, site string) {
 		{"POST", cy + "/sessions/default/desk", `{"operator": "op", "text": "Soon."}`, ""},
 		{"GET", "/v1/console/queues", "", "executor"},
 		{"GET", "/v1/console/agents/shop/overview", "", ""},
+		{"GET", "/v1/console/agents/shop/turn?user=dee&session=default&id=1", "", "dump"},
+		{"GET", "/v1/console/agents/shop/review", "", ""},
 		{"GET", "/metrics", "", `skillbus_queue_lag{worker="router"}`},
 		{"DELETE", dee, "", "TURNS"},
 	} {
@@ -282,6 +284,10 @@ func (w clusterWorld) testReplySubjects(t *testing.T) {
 	require.Empty(t, heard)
 	require.Empty(t, w.records(bus.Input, "chat.in.shop.eve"))
 	require.Empty(t, w.records(bus.Turns, "turn.done.shop.eve"))
+
+	// Permissions alone would not have done: the gateway may not publish there either, and shares the account.
+	require.NoError(t, w.connect(t, "gateway").PublishRequest("chat.in.shop.gus", "chat.out.shop.eve", []byte(`{"text": "hello"}`)))
+	require.Contains(t, string(await(t, heard).Data), bus.Input)
 }
 
 func (w clusterWorld) testHeaders(t *testing.T) {

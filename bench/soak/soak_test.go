@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"math"
 	"os"
 	"testing"
 	"time"
@@ -34,7 +35,7 @@ func TestAShortSoak(t *testing.T) {
 		"kill-executor", "kill-tracer", "pause-serve", "cut-router", "storage-full", "broker-restart", "clickhouse-down",
 		"model-hangs", "model-nonsense", "tool-hangs", "tool-floods",
 	}
-	found, report := broken(t, plan{turns: 100, faults: len(only), together: 30, only: only})
+	found, report := broken(t, plan{turns: 100, faults: len(only), together: math.MaxInt32, only: only})
 	require.Empty(t, found)
 	for _, name := range only {
 		require.Contains(t, report, name+" 1")
