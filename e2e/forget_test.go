@@ -181,8 +181,9 @@ func TestForgetWhileTheUserIsServed(t *testing.T) {
 			paid := len(w.called("pay"))
 
 			require.Contains(t, w.run("forget", "bot", "ann"), `forgot the user "ann" of bot`)
-			requireOK(t, w.say("back"), "back")
 			stuck.open()
+			require.Never(t, func() bool { return w.stored(bus.Turns)+w.stored(bus.Notes) > 0 }, 500*time.Millisecond, 50*time.Millisecond)
+			requireOK(t, w.say("back"), "back")
 			w.rest()
 			requireOK(t, w.say("again"), "again")
 			require.Empty(t, w.holding("quokka"))
