@@ -155,8 +155,8 @@ func TestConsoleFigures(t *testing.T) {
 		assert.Equal(t, "[4,1,2,1,1,1,1]", turns.Get("[count,good,errors,handoffs,sessions,repeats,recoveries]").Raw, span)
 		assert.InDelta(t, recovery, turns.Get("recovery_ms").Num, 0.01)
 	}
-	failures := admin.peek("GET "+consolePath+"skill?name=orders", "", http.StatusOK).Get("failures.#.[detail,count,examples.#]")
-	assert.Equal(t, `[["model_failed",2,1],["",1,1]]`, failures.Raw)
+	failures := admin.peek("GET "+consolePath+"skill?name=orders", "", http.StatusOK).Get("failures.#.[name,detail,count]")
+	assert.Equal(t, `[["error","model_failed",2],["handoff","",1]]`, failures.Raw)
 	assert.EqualValues(t, 5, admin.peek("GET "+consolePath+"turns", "", http.StatusOK).Get("hits.#").Int(), "a held turn is listed, an operator's action is not")
 	for _, source := range []string{"", "&live"} {
 		trace := admin.peek("GET "+consolePath+"turn?user=ann&session=default&id="+commits[2].Turn.ID+source, "", http.StatusOK)

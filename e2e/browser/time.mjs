@@ -1,4 +1,4 @@
-// bench/console runs this. It times each page from the start of a fresh load until it is drawn.
+// bench/console runs this. It times each page from a click in the open console, and from a fresh load, until it is drawn.
 import { openPage, visit } from "./browser.mjs";
 
 const { CONSOLE_LINK: link, CONSOLE_RANGE: range } = process.env;
@@ -18,7 +18,7 @@ const pages = [
   ["Overview", `overview?range=${range}`],
   ["Overview, 6 hours", "overview?range=6h"],
   ["Skills", `skills?range=${range}`],
-  ["One skill", `skill?name=logistics&range=${range}`],
+  ["One skill", `skill?name=logistics&range=${range}`, ".failure:last-child .example >> nth=0"],
   ["Graph", `graph?range=${range}`],
   ["Turns", `turns?range=${range}`],
   ["Turns: failed, with a word", `turns?range=${range}&status=error&q=耳机`, searched],
@@ -32,18 +32,28 @@ const pages = [
   ["Review, 7 days", "review", "text=What goes wrong"],
 ];
 
-const now = () => page.evaluate(() => new Promise((done) => requestAnimationFrame(() => done(Math.round(performance.now())))));
-console.log("| Page | Median, ms | Slowest, ms | Finished, first load, ms |\n|---|---|---|---|");
+const now = () => page.evaluate(() => new Promise((done) => requestAnimationFrame(() => done(performance.now()))));
+
+const click = (address) => page.evaluate((address) => new Promise((done) => {
+  const start = performance.now();
+  new MutationObserver(() => requestAnimationFrame(() => setTimeout(() => done([start, performance.now()])))).observe(document.querySelector("main"), { childList: true });
+  location.href = address;
+}), address);
+
+console.log("| Page | Median, ms | Slowest | Fresh load | Finished |\n|---|---|---|---|---|");
 for (const [name, address, finished] of pages) {
-  const times = [];
+  const [clicks, loads] = [[], []];
   let end = "";
   for (let round = 0; round < rounds; round++) {
-    await visit(page, home + address);
-    times.push(await now());
+    await visit(page, `${home}nothing`);
+    const [start, drawn] = await click(home + address);
+    clicks.push(drawn - start);
     if (await page.getByText("cannot be shown").count()) throw new Error(await page.locator("main").innerText());
-    if (finished && round === 0) end = await page.locator(finished).waitFor().then(now);
+    if (finished && round === 0) end = Math.round((await page.locator(finished).waitFor().then(now)) - start);
+    await visit(page, home + address);
+    loads.push(await now());
   }
-  times.sort((a, b) => a - b);
-  console.log(`| ${name} | ${times[rounds >> 1]} | ${times.at(-1)} | ${end} |`);
+  const [a, b] = [clicks, loads].map((times) => times.map(Math.round).sort((x, y) => x - y));
+  console.log(`| ${name} | ${a[rounds >> 1]} | ${a.at(-1)} | ${b[rounds >> 1]} | ${end} |`);
 }
 await browser.close();

@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,10 +15,8 @@ import (
 )
 
 const (
-	chartedSkills   = 8
-	shownFailures   = 6
-	failureExamples = 3
-	exampleTime     = 3 * time.Hour
+	chartedSkills = 8
+	shownFailures = 6
 )
 
 // declared is a skill as the running release has it.
@@ -105,68 +102,35 @@ type skillPage struct {
 	Series   []warehouse.Figures `json:"series"`
 	Names    []warehouse.Figures `json:"names"`
 	Details  []warehouse.Figures `json:"details"`
-	Failures []failure           `json:"failures"`
-}
-
-// failure is a way in which a version's turns, or its calls of a tool, went wrong.
-type failure struct {
-	warehouse.Figures
-	Examples []warehouse.Hit `json:"examples"`
+	Failures []warehouse.Figures `json:"failures"`
 }
 
 func (c *console) skill(ctx context.Context, v *view) (skillPage, error) {
 	name := v.query.Get("name")
-	lists, err := v.figures(ctx, &name, of(warehouse.Turns, warehouse.Routes, warehouse.Tools, warehouse.Ratings),
-		by(), by(warehouse.ByVersion), by(warehouse.ByVersion, warehouse.ByTime), by(warehouse.ByName), by(warehouse.ByDetail),
-		by(warehouse.ByVersion, warehouse.ByName, warehouse.ByDetail), by(warehouse.ByTime))
-	if err != nil {
-		return skillPage{}, err
-	}
-	p := skillPage{window: v.window, Totals: lists[0], Versions: lists[1], Names: lists[3], Details: lists[4], Overall: lists[6]}
-	p.Series = slices.DeleteFunc(lists[2], func(f warehouse.Figures) bool { return f.Kind != string(warehouse.Turns) })
-	for _, f := range top(lists[5], shownFailures, func(f *warehouse.Figures) bool {
-		// The call that failed a turn says more than the turn does.
-		return f.Kind != string(warehouse.Ratings) && f.Errors+f.Handoffs > 0 && f.Detail != string(events.CodeToolFailed)
-	}) {
-		p.Failures = append(p.Failures, failure{Figures: f})
-	}
-	rest, ctx := errgroup.WithContext(ctx)
-	rest.Go(func() error {
-		all, err := v.figures(ctx, nil, of(warehouse.Turns), by())
-		if err == nil {
-			p.All = all[0]
-		}
+	var own, all [][]warehouse.Figures
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() (err error) {
+		own, err = v.figures(ctx, &name, of(warehouse.Turns, warehouse.Routes, warehouse.Tools, warehouse.Ratings),
+			by(), by(warehouse.ByVersion), by(warehouse.ByTime), by(warehouse.ByVersion, warehouse.ByTime), by(warehouse.ByName), by(warehouse.ByDetail),
+			by(warehouse.ByVersion, warehouse.ByName, warehouse.ByDetail))
 		return err
 	})
-	for i := range p.Failures {
-		rest.Go(func() error { return p.Failures[i].illustrate(ctx, v, name) })
+	both.Go(func() (err error) {
+		all, err = v.figures(ctx, nil, of(warehouse.Turns), by())
+		return err
+	})
+	if err := both.Wait(); err != nil {
+		return skillPage{}, err
 	}
-	err = rest.Wait()
-	return p, err
-}
-
-// illustrate looks only just before the failure's last time, so a rare one costs no more than a common one.
-func (f *failure) illustrate(ctx context.Context, v *view, skill string) error {
-	from := f.Latest.Add(-exampleTime)
-	if from.Before(v.From) {
-		from = v.From
-	}
-	s := warehouse.Search{
-		Agent: v.agent, Span: warehouse.Span{From: from, To: f.Latest.Add(time.Second)}, Bot: true, Limit: 5 * failureExamples,
-		Equal: map[string]string{"skill": skill, "version": f.Version},
-	}
-	if f.Kind == string(warehouse.Tools) {
-		s.Tool, s.ToolError = f.Name, f.Detail
-	} else {
-		s.Equal["status"], s.Equal["error_class"] = f.Name, f.Detail
-	}
-	found, err := v.store.Search(ctx, s)
-	for _, hit := range found.Hits {
-		if len(f.Examples) < failureExamples && !slices.ContainsFunc(f.Examples, func(shown warehouse.Hit) bool { return shown.Text == hit.Text }) {
-			f.Examples = append(f.Examples, hit)
-		}
-	}
-	return err
+	notTurns := func(f warehouse.Figures) bool { return f.Kind != string(warehouse.Turns) }
+	return skillPage{
+		window: v.window, All: all[0], Totals: own[0], Versions: own[1],
+		Overall: slices.DeleteFunc(own[2], notTurns), Series: slices.DeleteFunc(own[3], notTurns), Names: own[4], Details: own[5],
+		Failures: top(own[6], shownFailures, func(f *warehouse.Figures) bool {
+			// The call that failed a turn says more than the turn does.
+			return f.Kind != string(warehouse.Ratings) && f.Errors+f.Handoffs > 0 && f.Detail != string(events.CodeToolFailed)
+		}),
+	}, nil
 }
 
 type graphPage struct {

@@ -30,9 +30,10 @@ const pages = new Map(Object.entries({
 const ranges = ["1h", "6h", "24h", "7d", "30d", "90d"];
 const [nav, main] = ["nav", "main"].map((tag) => document.querySelector(tag));
 const openCases = h("span.count");
+let agents = [];
 let shown, coming;
 
-function menu(place, page, agents) {
+function menu(place, page) {
   const onchange = ({ target }) => {
     place.agent = target.value;
     place.go(page.under ?? place.page);
@@ -81,13 +82,15 @@ async function countCases(place) {
 }
 
 async function compose(place) {
-  const agents = (await request("v1/agents")).agents.map(({ name }) => name);
+  // The list is renewed behind the page, which waits for it only if it lacks the agent.
+  const listed = request("v1/agents").then((answer) => (agents = answer.agents.map(({ name }) => name)));
+  await (agents.includes(place.agent) ? void listed.catch(() => {}) : listed);
   if (agents.length > 0 && !(place.agent && place.page)) {
     Object.assign(place, { agent: place.agent || agents[0], page: "overview" });
     place.remember(place.query);
   }
   const page = pages.get(place.page) ?? {};
-  const frame = { menu: menu(place, page, agents), title: page.title };
+  const frame = { menu: menu(place, page), title: page.title };
   if (agents.length === 0) {
     place.every(3000, show);
     return { ...frame, body: empty("No agent is published yet", ["Publish one with ", h("code", "skillbus publish AGENT_DIR"), ", or try ", h("code", "skillbus demo"), "."]) };
@@ -120,7 +123,7 @@ async function show() {
   document.title = [title, place.agent, "skillbus"].filter(Boolean).join(" · ");
   if (menu || !signedIn()) fill(nav, menu);
   fill(main, body).setAttribute("aria-busy", "false");
-  place.onshown?.();
+  place.begin();
 }
 
 addEventListener("hashchange", async () => {

@@ -30,7 +30,7 @@ export function chart(place, steps, { title, note, show, lines, bars, filter }) 
   });
   // Where the axis names days, each name stands at its day's first step.
   const tick = (_, i) => (step < 3 * 3600e3 && times.length * step < 2 * 86400e3 ? clock(times[i]) : day(times[i]) === day(times[i] - step) ? null : day(times[i]));
-  const drawn = new Chart(canvas, {
+  const config = {
     type: bars ? "bar" : "line",
     data: { labels: times.map(String), datasets },
     options: {
@@ -39,7 +39,7 @@ export function chart(place, steps, { title, note, show, lines, bars, filter }) 
       color: variable("muted"),
       interaction: { mode: "index", intersect: false },
       elements: { line: { cubicInterpolationMode: "monotone" } },
-      onClick: (event, [point]) => {
+      onClick: (event, [point], drawn) => {
         if (!point || event.y > drawn.chartArea.bottom) return;
         place.go("turns", { from: seconds(times[point.index]), to: seconds(times[point.index] + step), ...filter });
       },
@@ -64,8 +64,12 @@ export function chart(place, steps, { title, note, show, lines, bars, filter }) 
         },
       },
     },
+  };
+  // Drawn before it has its size, a chart would be laid out twice.
+  place.whenShown(() => {
+    const drawn = new Chart(canvas, config);
+    place.signal.addEventListener("abort", () => drawn.destroy());
   });
-  place.signal.addEventListener("abort", () => drawn.destroy());
   return card(title, note, h(".chart", canvas));
 }
 

@@ -8,6 +8,7 @@ export const seconds = (time) => Math.floor(new Date(time) / 1000);
 /** Place is one showing of one page. Its requests, timers and charts end with it. */
 export class Place {
   #life = new AbortController();
+  #waiting = [];
   signal = this.#life.signal;
 
   constructor(hash) {
@@ -16,6 +17,15 @@ export class Place {
     this.query = Object.fromEntries(address.searchParams);
     const { range, from, to } = this.query;
     this.time = from || to ? { from, to } : { range };
+  }
+
+  /** Runs work once the page is in the document. */
+  whenShown(work) {
+    this.#waiting.push(work);
+  }
+
+  begin() {
+    for (const work of this.#waiting) work();
   }
 
   end() {

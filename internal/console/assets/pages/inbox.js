@@ -99,9 +99,9 @@ export async function inbox(place) {
     refresh(),
   ]);
   place.every(3000, refresh);
-  place.onshown = () => {
+  place.whenShown(() => {
     list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
     document.querySelectorAll(".log").forEach(toEnd);
-  };
+  });
   return h(".desk", list, chosen);
 }

@@ -84,10 +84,10 @@ export async function playground(place) {
   else fill(inside, empty("What happens inside", "After each reply, this side shows why the skill was chosen, the prompt's layers against their budgets, and every call."));
   place.every(2000, refresh); // an operator may write
   const box = composer("Message", (text) => send({ text }));
-  place.onshown = () => {
+  place.whenShown(() => {
     toEnd(log);
     box.firstChild.focus();
-  };
+  });
   const name = h("input", { value: user, required: true, onchange: () => name.value.trim() && place.go("playground", { user: name.value.trim() }) });
   return h(".split", h("section.card.chat", h("header", h("label.inline", "As user", name), button("New session", () => place.go("playground", { user }))), log, box), inside);
 }

@@ -1,7 +1,8 @@
 import { chart, outcomes, palette, percentiles, timeline } from "../charts.js";
-import { badge, card, h, meter, quiet, said, table } from "../dom.js";
+import { badge, card, fill, h, meter, quiet, said, table } from "../dom.js";
 import { ago, count, duration, percent, skillName, words } from "../format.js";
 import { column, group, groups, metrics as m, ofKind, selection, tile } from "../metrics.js";
+import { seconds } from "../place.js";
 import { methods } from "../trace.js";
 import { noTurns, toolTable } from "./overview.js";
 
@@ -43,14 +44,22 @@ export async function skills(place) {
   ];
 }
 
-function failure(place, name, f) {
+function failure(place, name, f, since) {
   const isTool = f.kind === "tool";
   const filter = isTool ? { tool: f.name, tool_error: f.detail } : { status: f.name, error_class: f.detail, bot: "" };
+  const examples = h(".examples", { "aria-busy": "true" });
+  // Looking only just before its last time makes a rare failure no dearer than a common one.
+  const to = seconds(f.latest) + 1;
+  place.data("turns", { skill: name, version: f.version, ...filter, from: Math.max(to - 3 * 3600, seconds(since)), to }).then(
+    ({ hits }) => [...Map.groupBy(hits, (hit) => hit.text).values()].slice(0, 3).map(([hit]) =>
+      h(".example", place.turnLink(hit, said(hit.text || "(a confirmation)")), said(hit.problem || hit.reply, "span.note"))),
+    (error) => quiet(error.message),
+  ).then((found) => fill(examples, found).removeAttribute("aria-busy"));
   return h(".failure",
     h("header", isTool ? [badge("tool call", "bad"), h("strong", `${f.name || "a refused call"}: ${words(f.detail)}`)] : [badge(f.name), h("strong", words(f.detail) || "passed to a person")],
       h("span.note", `${f.version && `${f.version} · `}last ${ago(f.latest)}`),
       place.link("turns", { skill: name, version: f.version, ...filter }, f.count === 1 ? "once" : `${count(f.count)} times`)),
-    (f.examples ?? []).map((hit) => h(".example", place.turnLink(hit, said(hit.text || "(a confirmation)")), said(hit.problem || hit.reply, "span.note"))));
+    examples);
 }
 
 export async function skill(place) {
@@ -76,7 +85,7 @@ export async function skill(place) {
     card("Versions", null, table([
       ["Version", (row) => place.link("turns", { ...filter, version: row.version }, row.version || "none")], ...figureColumns(all),
     ], versions.map(([version, g]) => ({ ...g, version })))),
-    card("Commonest failures", "with their latest examples", page.failures?.map((f) => failure(place, name, f)) ?? quiet("Nothing went wrong in this time.")),
+    card("Commonest failures", "with their latest examples", page.failures?.length ? page.failures.map((f) => failure(place, name, f, page.from)) : quiet("Nothing went wrong in this time.")),
     h(".grid.two", card("Tools", null, toolTable(place, page.names, { skill: name })), card("How it was chosen", null, table([
       ["Method", (f) => place.link("turns", { skill: name, route_method: f.detail }, methods[f.detail] ?? (f.detail || "It was not routed"))],
       ["Share", (f) => h(".share", meter(f.count / totals.turn.count), percent(f.count / totals.turn.count)), "number"],

@@ -20,7 +20,7 @@ function filters(place, skills) {
     event.preventDefault();
     change("q", text.value.trim() || undefined);
   };
-  place.onshown = () => place.query.q && text.focus();
+  place.whenShown(() => place.query.q && text.focus());
   return h("form.filters", { onsubmit }, text, h("button.primary", "Search"),
     choice("skill", "Any skill", [...skills.map(({ name }) => [name, name]), ["", "no skill"]]),
     choice("status", "Any status", ["ok", "needs_confirmation", "handoff", "error"].map((status) => [status, words(status)])),
