@@ -120,6 +120,9 @@ func (w *Warehouse) source(ctx context.Context, q *FiguresQuery) (sql string, ar
 			continue
 		}
 		fresh, seconds := whole, 60
+		if step := int64(q.Step / time.Second); step > 0 && q.From.Unix()%step == 0 {
+			seconds = int(step)
+		}
 		if q.Step%time.Hour == 0 && q.From.Unix()%3600 == 0 && q.To.Unix()%3600 == 0 {
 			fresh, seconds = spansOf(hours, func(h hourState) bool { return !h.Tallied }, true), 3600
 			names := ""
