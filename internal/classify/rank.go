@@ -3,6 +3,8 @@ package classify
 import (
 	"math"
 	"slices"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Candidate is a class, by its position in the argument of Train.
@@ -60,7 +62,7 @@ func (m *Model) Rank(text string, vector []float32, k int) Ranking {
 		return Ranking{Foreign: true}
 	}
 	text = clip(text)
-	tokens := tokenize(text)
+	tokens := slices.DeleteFunc(tokenize(text), m.isDecoration)
 	query := m.encode(tokens)
 	owners, refusers := m.rules.apply(canonical(text, tokens), query)
 
@@ -104,6 +106,15 @@ func (m *Model) Rank(text string, vector []float32, k int) Ranking {
 	}
 	r.Candidates = r.Candidates[:min(max(k, 1), len(best))]
 	return r
+}
+
+// isDecoration reports whether a token is an emoji that no class has. It would pass for a word about something else.
+func (m *Model) isDecoration(t token) bool {
+	if first, _ := utf8.DecodeRuneInString(t.text); !unicode.Is(unicode.So, first) {
+		return false
+	}
+	_, known := m.ids[t.stem()]
+	return !known
 }
 
 func (m *Model) encode(tokens []token) sparse {

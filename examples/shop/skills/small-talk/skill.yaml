@@ -11,6 +11,8 @@ triggers:
   - many thanks
   - thanks so much
   - thanks, that helps a lot
+  - thx
+  - 👍
   - ok, great
   - goodbye
   - bye for now
