@@ -17,6 +17,7 @@ import (
 
 	"skillbus/internal/config"
 	"skillbus/internal/daemon"
+	"skillbus/internal/eval/evalcase"
 	"skillbus/internal/mask"
 	"skillbus/internal/replay"
 	"skillbus/internal/terminal"
@@ -151,7 +152,13 @@ func (o *replayOptions) saveCases(command *cobra.Command, replayer *replay.Repla
 			return err
 		}
 		fmt.Fprintf(command.OutOrStdout(), "%s: %d saved\n", path, len(files[s].Positive)+len(files[s].Negative))
+		for _, c := range files[s].Positive {
+			if c.Kind == evalcase.Golden {
+				fmt.Fprintln(notes(command), terminal.Line(fmt.Sprintf("%q met a fault in the skill, so its case passes only once that is mended", c.Name)))
+			}
+		}
 	}
+	fmt.Fprintln(notes(command), "a sampled case expects what happened; where that was wrong, edit its skill, calls, status and reply")
 	fmt.Fprintln(notes(command), "names and addresses are not masked, so read the cases before you commit them")
 	return nil
 }

@@ -19,8 +19,8 @@ const (
 	maxTurns = 32
 )
 
-// Cases makes eval cases of the chosen turns, by skill. Each is masked, and has been seen to pass. A turn that makes no
-// such case goes to left, with the reason.
+// Cases makes eval cases of the chosen turns, by skill. Each is masked, and has been seen to pass, except that a golden
+// one fails until its skill is mended. A turn that makes no such case goes to left, with the reason.
 func (r *Replayer) Cases(ctx context.Context, filter Filter, left func(id, reason string)) (map[*skill.Skill]*evalcase.File, error) {
 	files, saved, count := map[*skill.Skill]*evalcase.File{}, map[string]bool{}, 0
 	for _, s := range r.Agent.Skills {
@@ -54,7 +54,7 @@ func (r *Replayer) Cases(ctx context.Context, filter Filter, left func(id, reaso
 	return files, nil
 }
 
-// caseOf finds the shortest end of a conversation that brings about its last turn's outcome.
+// caseOf makes a case of a turn, or says why there is none.
 func (r *Replayer) caseOf(ctx context.Context, turn Turn, saved map[string]bool) (_ *skill.Skill, _ *evalcase.File, reason string, _ error) {
 	if reason = unfit(turn.Envelope); reason != "" {
 		return nil, nil, reason, nil
@@ -68,25 +68,53 @@ func (r *Replayer) caseOf(ctx context.Context, turn Turn, saved map[string]bool)
 		return nil, nil, "the folder has no skill named " + turn.Reply.Skill, nil
 	}
 	commits, err := r.conversation(ctx, turn)
-	for length := 1; err == nil && length < 2*len(commits); length *= 2 {
+	if err != nil {
+		return nil, nil, "", err
+	}
+	faulty := turn.Reply.Error != nil && turn.Reply.Error.Code == events.CodeSkillFailed
+	file, reason, err := r.shortest(ctx, owner, commits, name, func(*evalcase.File) {})
+	switch {
+	case faulty && file != nil:
+		expectMended(file)
+	case faulty && err == nil: // the folder may be mended already
+		file, reason, err = r.shortest(ctx, owner, commits, name, expectMended)
+	}
+	return owner, file, r.Show(reason), err
+}
+
+// shortest finds the shortest end of a conversation whose case, once adjusted, passes.
+func (r *Replayer) shortest(ctx context.Context, owner *skill.Skill, commits []*events.Envelope, name string, adjust func(*evalcase.File)) (_ *evalcase.File, reason string, err error) {
+	last := commits[len(commits)-1]
+	for length := 1; length < 2*len(commits); length *= 2 {
 		end := commits[max(0, len(commits)-length):]
 		var opening *events.Envelope
 		if opening, err = r.archive.opening(ctx, end[0]); opening == nil {
 			break
 		}
 		for _, lifelike := range []bool{false, true} {
-			c := newDisguise(turn.User, lifelike).conversation(owner, opening, end)
+			c := newDisguise(last.User, lifelike).conversation(owner, opening, end)
 			c.Name = name
 			file := &evalcase.File{Kind: evalcase.Sampled, Positive: []evalcase.Case{c}}
-			if turn.Reply.Skill == "" && len(r.Agent.Routed) > 1 {
+			if adjust(file); last.Reply.Skill == "" && len(r.Agent.Routed) > 1 {
 				file.Positive, file.Negative = nil, file.Positive
 			}
 			if reason, err = try(ctx, owner, file); reason == "" || err != nil {
-				return owner, file, "", err
+				return file, "", err
 			}
 		}
 	}
-	return nil, nil, r.Show(cmp.Or(reason, SkipExpired)), err
+	return nil, cmp.Or(reason, SkipExpired), err
+}
+
+// expectMended makes the case of a fault in a skill's own files demand its cure. As recorded, it would block the cure.
+func expectMended(file *evalcase.File) {
+	for i := range file.Positive {
+		c := &file.Positive[i]
+		last := &c.Turns[len(c.Turns)-1]
+		if c.Kind, last.Status = evalcase.Golden, ""; last.Reply != nil {
+			last.Reply = &evalcase.Reply{Excludes: []string{last.Reply.Equals}}
+		}
+	}
 }
 
 // owner returns the skill that answered. A turn that none took is a negative case of the nearest.
