@@ -127,6 +127,8 @@ type Variant struct {
 	Triggers []string `yaml:"triggers"`
 	// Replace the skill's not-triggers.
 	NotTriggers []string `yaml:"not_triggers"`
+	// The skill comes from another agent, so those of its cases that name what this agent lacks are left out.
+	Borrowed bool `yaml:"borrowed"`
 
 	At yamlfile.Place `yaml:"-"`
 }

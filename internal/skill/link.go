@@ -20,6 +20,8 @@ type linker struct {
 	shared    map[string]*Tool
 	defined   map[string]definition
 	providers map[string][]provider
+	// lacking holds each skill and missing tool that has been reported.
+	lacking map[[2]string]bool
 }
 
 type definition struct {
@@ -34,7 +36,7 @@ type provider struct {
 }
 
 func (a *Agent) link(problems *yamlfile.Problems) {
-	l := &linker{a, problems, map[string]*Tool{}, map[string]definition{}, map[string][]provider{}}
+	l := &linker{a, problems, map[string]*Tool{}, map[string]definition{}, map[string][]provider{}, map[[2]string]bool{}}
 	for _, t := range a.Tools {
 		l.define(t, ".")
 		l.shared[t.Name] = t
@@ -101,7 +103,10 @@ func (l *linker) borrow(s *Skill, name string, at yamlfile.Place) *Tool {
 	}
 	t := l.shared[name]
 	if t == nil {
-		l.Errorf(at, "the tool %s is defined neither in this skill nor in agent.yaml", name)
+		if key := [2]string{s.Name, name}; !l.lacking[key] {
+			l.lacking[key] = true
+			l.Errorf(at, "the tool %s is defined neither in this skill nor in agent.yaml; add it under tools in one of them", name)
+		}
 		return nil
 	}
 	s.Tools = append(s.Tools, t)

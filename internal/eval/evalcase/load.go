@@ -2,6 +2,7 @@ package evalcase
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -40,13 +41,15 @@ func Parse(s *skill.Skill, name string, content skill.File) (cases []Case, probl
 	if len(problems) > 0 {
 		return nil, problems
 	}
-	check := checker{s, &problems}
+	check := checker{s, &problems, new(false)}
 	check.stubs(file.Tools, yamlfile.Place{File: name})
 	add := func(group Group, list []Case) {
 		for _, c := range list {
 			c.Group, c.Kind, c.Shared, c.Targets = group, cmp.Or(c.Kind, file.Kind, Golden), file.Tools, file.Targets
-			check.conversation(&c)
-			cases = append(cases, c)
+			*check.foreign = false
+			if check.conversation(&c); !*check.foreign {
+				cases = append(cases, c)
+			}
 		}
 	}
 	add(Positive, file.Positive)
@@ -55,7 +58,7 @@ func Parse(s *skill.Skill, name string, content skill.File) (cases []Case, probl
 	if len(problems.Errors()) > 0 {
 		return nil, problems
 	}
-	if cases == nil {
+	if len(file.Positive)+len(file.Negative)+len(file.Edge) == 0 {
 		problems.Warnf(yamlfile.Place{File: name}, "the file has no cases; list them under positive, negative or edge")
 	}
 	return cases, problems
@@ -75,6 +78,17 @@ func Field(s *skill.Skill, name string) *skill.Field {
 type checker struct {
 	skill    *skill.Skill
 	problems *yamlfile.Problems
+	// foreign is set by a case that makes sense only in the agent that the skill was borrowed from.
+	foreign *bool
+}
+
+// lacks reports a name that the agent does not have. In a borrowed skill that is no mistake.
+func (k checker) lacks(at yamlfile.Place, what string) {
+	if settings := k.skill.Agent.Variants[k.skill.Name]; settings != nil && settings.Borrowed {
+		*k.foreign = true
+		return
+	}
+	k.problems.Errorf(at, `%s; if %s comes from another agent, put "%s: {borrowed: true}" under skills in agent.yaml`, what, k.skill.Name, k.skill.Name)
 }
 
 func (k checker) conversation(c *Case) {
@@ -92,7 +106,7 @@ func (k checker) conversation(c *Case) {
 	k.skillName(c.Current, c.At.Key("current"))
 	for _, name := range slices.Sorted(maps.Keys(c.State)) {
 		if Field(k.skill, name) == nil {
-			k.problems.Errorf(c.At.Key("state"), "state: %s has no field %q", k.skill.Name, name)
+			k.lacks(c.At.Key("state"), fmt.Sprintf("state: %s has no field %q", k.skill.Name, name))
 		}
 	}
 	for i := range c.Turns {
@@ -140,7 +154,7 @@ func (k checker) stubs(stubs Stubs, at yamlfile.Place) {
 
 func (k checker) skillName(name string, at yamlfile.Place) {
 	if name != "" && k.skill.Agent.Skill(name) == nil {
-		k.problems.Errorf(at, "there is no skill named %q", name)
+		k.lacks(at, fmt.Sprintf("there is no skill named %q", name))
 	}
 }
 
@@ -148,6 +162,6 @@ func (k checker) toolName(name string, at yamlfile.Place) {
 	agent := k.skill.Agent
 	builtin := slices.Contains([]string{skill.ToolSwitch, skill.ToolRecall, skill.ToolReference, skill.ToolHandOff}, name)
 	if !builtin && k.skill.Tool(name) == nil && agent.Skill(name) == nil && !slices.ContainsFunc(agent.Skills, func(s *skill.Skill) bool { return s.Tool(name) != nil }) {
-		k.problems.Errorf(at, "no skill has a tool named %q", name)
+		k.lacks(at, fmt.Sprintf("no skill has a tool named %q", name))
 	}
 }
