@@ -4,7 +4,6 @@ package cli
 import (
 	"io"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -15,9 +14,6 @@ import (
 // Root is the skillbus command.
 func Root(c *config.Config) *cobra.Command {
 	root := &cobra.Command{Use: "skillbus", Short: "A runtime for skill-based chat agents, on NATS JetStream and ClickHouse."}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		root.Version = build.Main.Version
-	}
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, command := range commands {

@@ -57,7 +57,7 @@ func Run(ctx context.Context, program Program, p Process) int {
 		}
 		return err
 	}
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, buildVersion()
 	root.SetArgs(append([]string{}, p.Args...)) // cobra takes nil for os.Args
 	root.SetIn(p.Stdin)
 	root.SetOut(p.Stdout)
