@@ -42,7 +42,7 @@ func TestInitAndNewMakeAnAgentThatPassesItsOwnChecks(t *testing.T) {
 	require.JSONEq(t, `{"skills": ["greeting", "refund", "track-parcel", "发票"], "problems": []}`, command(t, nil, "", "lint", dir, "--json").stdout)
 	tested := command(t, nil, "", "eval", dir)
 	require.Zero(t, tested.status, tested.stdout)
-	require.Contains(t, command(t, nil, "", "run", dir, "greeting", "你好").stdout, "您好")
+	require.Contains(t, command(t, nil, "", "run", dir, "greeting", "谢谢🙏").stdout, "很高兴为您服务")
 	require.FileExists(t, filepath.Join(dir, "skills/refund/../../schemas/skill.schema.json"))
 
 	mine := saveFile(t, dir, "skills/refund/SKILL.md", "Mine.")

@@ -15,6 +15,7 @@ import (
 	"skillbus/internal/bus"
 	"skillbus/internal/config"
 	"skillbus/internal/daemon"
+	"skillbus/internal/release"
 	"skillbus/internal/terminal"
 	"skillbus/pkg/client"
 	"skillbus/pkg/events"
@@ -46,7 +47,13 @@ func chatCommand(c *config.Config) *cobra.Command {
 			return err
 		}
 		defer b.Close()
-		return t.talk(command, b, args[0])
+		agent := args[0]
+		if events.CheckAgent(agent) != nil { // it may be a path, as a shell completes it
+			if agent, _, err = findState(command.Context(), release.NewStore(b), agent); err != nil {
+				return err
+			}
+		}
+		return t.talk(command, b, agent)
 	}
 	return command
 }

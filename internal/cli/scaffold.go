@@ -13,7 +13,7 @@ func initCommand() *cobra.Command {
 		Use: "init DIR", Short: "Start an agent, with one skill and its tests", Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			written, err := scaffold.Agent(args[0])
-			return printWritten(command, written, err, `In that folder, try "skillbus run . greeting hello", and add a skill with "skillbus new NAME".`)
+			return printWritten(command, written, err, fmt.Sprintf(`Try "skillbus run %s greeting hello", and add a skill with "skillbus new NAME --agent %[1]s".`, args[0]))
 		},
 	}
 }
@@ -23,7 +23,7 @@ func newSkillCommand() *cobra.Command {
 	dir := command.Flags().String("agent", ".", "the agent's `DIR`")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		written, err := scaffold.Skill(*dir, args[0])
-		return printWritten(command, written, err, `Write its description and triggers, then check it with "skillbus lint".`)
+		return printWritten(command, written, err, `Write its description, triggers and cases, then check them with "skillbus lint AGENT_DIR" and "skillbus eval AGENT_DIR".`)
 	}
 	return command
 }

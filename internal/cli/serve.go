@@ -38,6 +38,9 @@ func serverFlags(command *cobra.Command, c *config.Config, defaults server.Optio
 			return nil, err
 		}
 		for _, agent := range agents {
+			if slices.Contains(options.Workers, "executor") {
+				warnUnready(notes(command), c, agent)
+			}
 			if err := offer(command.Context(), s.Releases, agent, actor(c)+" ("+command.Name()+")", notes(command)); err != nil {
 				return nil, errors.Join(err, s.Stop())
 			}

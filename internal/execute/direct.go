@@ -66,7 +66,7 @@ func (t *turn) gather(s *skill.Skill) (json.RawMessage, error) {
 func needed(s *skill.Skill) []string {
 	ask := s.Flow.Ask
 	names := slices.Sorted(maps.Keys(ask))
-	slices.SortStableFunc(names, func(a, b string) int { return ask[a].Line - ask[b].Line })
+	slices.SortStableFunc(names, func(a, b string) int { return ask[a].At.Line - ask[b].At.Line })
 	shapes := []*skill.Schema{s.Input}
 	if s.Direct != nil && s.Tool(s.Direct.Tool) != nil {
 		shapes = append(shapes, s.Tool(s.Direct.Tool).Parameters)

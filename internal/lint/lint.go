@@ -24,15 +24,18 @@ func advise(agent *skill.Agent, whole bool) (problems yamlfile.Problems) {
 	go func() { alike <- confusable(agent) }()
 	for _, t := range agent.Tools {
 		checkTool(t, &problems)
+		checkCommand(agent, t, &problems)
 	}
 	for _, s := range agent.Skills {
 		checkName(s, &problems)
 		checkDescription(s, &problems)
 		checkSteps(s, &problems)
+		checkAsked(s, &problems)
 		checkBudgets(s, &problems)
 		checkTests(s, whole, &problems)
 		for _, t := range s.Tools {
 			checkTool(t, &problems)
+			checkCommand(agent, t, &problems)
 		}
 	}
 	checkArguments(agent, &problems)

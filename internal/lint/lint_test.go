@@ -39,6 +39,10 @@ func withTool(description string) string {
 	return "tools:\n  - name: get\n    description: " + description + "\n    http: {url: 'http://shop.invalid'}\n"
 }
 
+func withCommand(command string) string {
+	return "tools:\n  - name: get\n    description: Use when asked.\n    command: " + command
+}
+
 func numberedList(format string, steps int) string {
 	text := header("track", "Tracks the parcel of an order.")
 	for i := range steps {
@@ -70,6 +74,13 @@ func TestEachWarningHasItsFileAndLine(t *testing.T) {
 		{settings, withTool("查询订单的下单时间。"), "does not say when to use it"},
 		{settings, withTool("Gets an order. Use it when asked."), ""},
 		{settings, withTool("查询订单。客户询问订单时使用。"), ""},
+		{settings, withCommand("python3 scripts/a.py"), "skill.yaml:4: warning: tool get runs with no shell, so write its command as a list: [python3, scripts/a.py]"},
+		{settings, withCommand("[python3, ./scripts/a.py]"), "there is no file skills/track/scripts/a.py"},
+		{settings, withCommand("/opt/My App/get"), ""},
+		{settings, "state: {id: }\ndirect: {ask: {id: Which}, reply: Done}", "skill.yaml:1: warning: state id has no pattern"},
+		{settings, "state: {id: the order}\ndirect: {ask: {id: Which}, reply: Done}", ""},
+		{settings, "direct: {reply: How many?}", `put quotes around text that holds "?"`},
+		{settings, "tools: [get]\ndirect: {reply: Done}", "skill.yaml:1: error: the tool get is defined neither"},
 		{settings, "budgets: {instructions: 5}", "SKILL.md:6: warning: the instructions take"},
 		{settings, withTool("Use when asked.") + "budgets: {tools: 5}", "skill.yaml:1: warning: the tools take"},
 		{"track/evals/a.yaml", "positive: [a]", "SKILL.md:2: warning: track has too few tests: 1"},

@@ -36,7 +36,7 @@ var greeting = draft{
 	Name: "greeting", Description: "Answers greetings, thanks and goodbyes. Use when the customer has no request yet.",
 	Triggers: []string{"hello", "hi there", "good morning", "thanks", "goodbye", "你好", "在吗", "谢谢", "再见"},
 	Tests:    []string{"hello there", "你好呀"},
-	English:  "Hello! How can I help?", Chinese: "您好！请问有什么可以帮您？", Expected: "How can I help",
+	English:  "Glad to help. What can I do for you?", Chinese: "很高兴为您服务。请问有什么可以帮您？", Expected: "Glad to help",
 }
 
 // Agent starts an agent with one skill in dir, and returns the files that it wrote.

@@ -46,7 +46,7 @@ func (l line) render(scope Scope) (string, error) {
 		}
 		if value == nil {
 			// A gap in a sentence would pass for an answer.
-			return "", fmt.Errorf(`{{ %s }} has no value; give it a default with ?? "..."`, expression.Source)
+			return "", fmt.Errorf(`{{ %s }} has no value; check its spelling, or give it a default with ?? "..."`, expression.Source)
 		}
 		out.WriteString(l.literals[i])
 		if out.WriteString(Show(value)); out.Len() > maxValueBytes {
@@ -59,15 +59,17 @@ func (l line) render(scope Scope) (string, error) {
 // Text is a template for customers: one text, or one for each language.
 type Text struct {
 	Sources map[string]string
-	// Line is where the text was written, which orders a skill's questions.
-	Line       int `json:"-"`
+	// At is where the text was written, which also orders a skill's questions.
+	At         yamlfile.Place `json:"-"`
 	first      string
 	byLanguage map[string]line
+	// lineOf says where each language of a mapping was written.
+	lineOf map[string]int
 }
 
 // UnmarshalYAML reads a text, or a mapping from language to text.
 func (t *Text) UnmarshalYAML(node *yaml.Node) error {
-	t.Line, t.Sources, t.byLanguage = node.Line, map[string]string{}, map[string]line{}
+	t.Sources, t.byLanguage, t.lineOf = map[string]string{}, map[string]line{}, map[string]int{}
 	if node.Kind == yaml.ScalarNode {
 		return t.add("", node.Value)
 	}
@@ -80,6 +82,7 @@ func (t *Text) UnmarshalYAML(node *yaml.Node) error {
 			return fmt.Errorf(`expected a language such as en or zh and its text, not %q; put quotes around text that holds "," or ": ", or starts with "{{"`, key.Value)
 		}
 		base, _ := tag.Base()
+		t.lineOf[base.String()] = value.Line
 		if err := t.add(base.String(), value.Value); err != nil {
 			return err
 		}
@@ -105,5 +108,9 @@ func (t *Text) Render(scope Scope) (string, error) {
 	if !ok {
 		chosen = t.byLanguage[t.first]
 	}
-	return chosen.render(scope)
+	text, err := chosen.render(scope)
+	if err != nil && t.At.File != "" {
+		err = fmt.Errorf("%s:%d: %w", t.At.File, cmp.Or(t.lineOf[scope.Language], t.At.Line), err)
+	}
+	return text, err
 }

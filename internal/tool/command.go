@@ -33,9 +33,8 @@ func (b *Box) callCommand(ctx context.Context, r *Request) (string, *Failure) {
 		return "", &Failure{Class: Unavailable, Message: fmt.Sprintf("cannot start %s: %v", r.Tool.Command[0], errors.Unwrap(err)), Unsent: true}
 	}
 	err := command.Wait()
-	_ = command.Cancel()                                                         // ends any children that it left; there are usually none
-	complaint := strings.TrimSpace(b.scrub(r.Skill.Agent, stderr.text.String())) // the cut could leave half of a secret
-	complaint = complaint[max(0, len(complaint)-800):]                           // a traceback ends with the cause
+	_ = command.Cancel() // ends any children that it left; there are usually none
+	complaint := b.complaint(r.Skill.Agent, stderr.text.String())
 	switch {
 	case stdout.over || stderr.over:
 		return "", tooLarge()
@@ -45,6 +44,12 @@ func (b *Box) callCommand(ctx context.Context, r *Request) (string, *Failure) {
 		return "", &Failure{Class: Refused, Message: strings.TrimSpace(stdout.text.String() + " " + complaint), Declined: true}
 	}
 	return "", &Failure{Class: Unavailable, Message: strings.TrimSpace(fmt.Sprintf("%v %s", err, complaint))}
+}
+
+// complaint is the end of a program's standard error, since a traceback ends with the cause.
+func (b *Box) complaint(agent *skill.Agent, stderr string) string {
+	stderr = strings.TrimSpace(b.scrub(agent, stderr)) // first, as the cut could leave half of a secret
+	return stderr[max(0, len(stderr)-800):]
 }
 
 // command prepares a program to run in its skill's folder, with no shell and a clean environment.

@@ -44,9 +44,17 @@ func (b *Box) session(ctx context.Context, agent *skill.Agent, t *skill.Tool) (*
 		if failure != nil {
 			return nil, failure
 		}
+		stderr := &lastWords{}
+		if program, ok := transport.(*mcp.CommandTransport); ok {
+			program.Command.Stderr = stderr
+		}
 		session, err := mcp.NewClient(&mcp.Implementation{Name: "skillbus", Version: "1"}, nil).Connect(ctx, transport, nil)
 		if err != nil {
-			return nil, &Failure{Class: Unavailable, Message: "cannot connect to the MCP server " + t.MCP.URL + strings.Join(t.MCP.Command, " "), Unsent: true}
+			message := "cannot connect to the MCP server " + t.MCP.URL + strings.Join(t.MCP.Command, " ")
+			if t.MCP.Command != nil { // the error of a URL could hold its secrets
+				message += ": " + b.complaint(agent, cmp.Or(stderr.String(), err.Error()))
+			}
+			return nil, &Failure{Class: Unavailable, Message: message, Unsent: true}
 		}
 		b.servers.sessions.Store(key, session)
 		go func() {
@@ -74,6 +82,27 @@ func (b *Box) transport(agent *skill.Agent, t *skill.Tool) (mcp.Transport, *Fail
 	return &mcp.StreamableClientTransport{
 		Endpoint: endpoint, HTTPClient: client, MaxRetries: -1, DisableStandaloneSSE: true, MaxEventSize: 4 * MaxResultBytes,
 	}, cmp.Or(failure, b.setHeaders(http.Header{}, t.MCP.Headers, nil))
+}
+
+// lastWords keeps the end of what a stdio server writes to standard error.
+type lastWords struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (w *lastWords) Write(data []byte) (int, error) {
+	const kept = 32 << 10
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.text = append(w.text, data...)
+	w.text = w.text[max(0, len(w.text)-kept):]
+	return len(data), nil
+}
+
+func (w *lastWords) String() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return string(w.text)
 }
 
 type requestKey struct{}
@@ -144,6 +173,7 @@ func (b *Box) Describe(ctx context.Context, agent *skill.Agent, t *skill.Tool) (
 		if failure != nil {
 			return nil, failure
 		}
+		var names []string
 		for remote, err := range session.Tools(ctx, nil) {
 			if err != nil {
 				return nil, errors.New("the MCP server did not list its tools")
@@ -154,7 +184,8 @@ func (b *Box) Describe(ctx context.Context, agent *skill.Agent, t *skill.Tool) (
 				described.Parameters, err = skill.NewSchema(asJSON(b.scrub(agent, template.Show(remote.InputSchema))))
 				return &described, err
 			}
+			names = append(names, remote.Name)
 		}
-		return nil, fmt.Errorf("the MCP server has no tool named %s", cmp.Or(t.MCP.Tool, t.Name))
+		return nil, fmt.Errorf("the MCP server has no tool named %s; set mcp.tool to one of: %.400s", cmp.Or(t.MCP.Tool, t.Name), b.scrub(agent, strings.Join(names, ", ")))
 	})
 }

@@ -62,7 +62,9 @@ func (d decoder) value(node *yaml.Node, target reflect.Value, name string, tag r
 	var err error
 	switch custom, ok := target.Addr().Interface().(yaml.Unmarshaler); {
 	case ok:
-		err = custom.UnmarshalYAML(node)
+		if err = custom.UnmarshalYAML(node); target.Kind() == reflect.Struct && target.FieldByName("At").IsValid() {
+			target.FieldByName("At").Set(reflect.ValueOf(d.place(node)))
+		}
 	case target.Kind() == reflect.Struct:
 		err = d.structure(node, target)
 	case target.Kind() == reflect.Map:

@@ -21,6 +21,9 @@ const (
 
 var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 
+// bareQuestion matches a question mark that is in brackets, and not in quotes.
+var bareQuestion = regexp.MustCompile(`^[{\[](?:[^"'?]|"[^"]*"|'[^']*')*\?`)
+
 // Parse reads a document of keys and values, with its aliases expanded. It returns nil after a problem.
 func Parse(file, text string, problems *Problems) *yaml.Node {
 	text = unpaste(text)
@@ -93,6 +96,8 @@ func hint(text string, line int) string {
 			return "; put text with backslashes in single quotes"
 		case strings.Contains(value, ": ") && !strings.HasPrefix(value, "{"), strings.HasPrefix(value, "{{"):
 			return `; put quotes around text that holds ": " or starts with "{{"`
+		case bareQuestion.MatchString(value):
+			return `; inside { } or [ ], put quotes around text that holds "?"`
 		}
 	}
 	return ""
