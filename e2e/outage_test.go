@@ -111,7 +111,8 @@ func lossyLink(t *testing.T, broker string) string {
 			frame, _, err := readFrame(in)
 			if err != nil {
 				return
-			} else if !lost && bytes.HasPrefix(frame, []byte("HPUB turn.done.")) {
+			}
+			if !lost && bytes.HasPrefix(frame, []byte("HPUB turn.done.")) {
 				lost = true
 			} else {
 				_, _ = far.Write(frame)

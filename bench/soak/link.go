@@ -71,7 +71,7 @@ type gated struct {
 
 func (g gated) Write(data []byte) (int, error) {
 	g.link.silence.RLock()
-	g.link.silence.RUnlock() //nolint:staticcheck,gocritic // it only waits for the silence to end
+	g.link.silence.RUnlock() //nolint:staticcheck // it only waits for the silence to end
 	return g.to.Write(data)
 }
 

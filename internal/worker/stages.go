@@ -57,7 +57,8 @@ func (p *Pool) routeNext(msg *message.Message) ([]*message.Message, error) {
 	env, err := p.mailboxes.Open(ctx, guard, true)
 	if errors.Is(err, mailbox.ErrUnseen) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	} else if env == nil {
 		return nil, p.bus.Ack(guard.AckSubject)
