@@ -40,6 +40,8 @@ type plan struct {
 	rate                 float64
 	// ackWait is the workers' ack deadline, and the unit of every fault's length.
 	ackWait time.Duration
+	// limit, if set, ends the load early. What has run by then is checked.
+	limit time.Duration
 	// only keeps the faults whose names start with one of these, and together caps how many strike at once.
 	only     []string
 	together int
@@ -59,6 +61,7 @@ func main() {
 		flags.IntVar(&p.users, "users", 200, "how many users talk at once")
 		flags.Float64Var(&p.rate, "rate", 120, "send at most this many turns a second")
 		flags.DurationVar(&p.ackWait, "ack-wait", 10*time.Second, "the workers' ack deadline; the faults' lengths scale with it")
+		flags.DurationVar(&p.limit, "for", 0, "begin no round after this long, and check what has run")
 		flags.StringSliceVar(&p.only, "only", nil, "only the faults whose names start with one of this `LIST`")
 		flags.IntVar(&p.together, "together", 12, "the most faults that strike at once")
 		flags.StringVar(&p.sabotage, "sabotage", "", "break the protocol on the wire, so that the check must fail: "+strings.Join(sabotageNames(), ", "))

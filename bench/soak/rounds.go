@@ -60,7 +60,10 @@ func (r *rig) run(parent context.Context, deck []fault) (rounds []round, err err
 		users.Go(func() { r.load.talk(ctx, talking, number) })
 	}
 	d, healed := dealer{random: rand.New(rand.NewPCG(r.seed, 1<<32)), deck: deck}, true
-	for struck := 0; healed && parent.Err() == nil && (struck < r.faults || r.load.count() < r.turns); {
+	for struck, start := 0, time.Now(); healed && parent.Err() == nil && (struck < r.faults || r.load.count() < r.turns); {
+		if r.limit > 0 && time.Since(start) > r.limit {
+			break
+		}
 		if sleep(ctx, r.ackWait/5); r.faults == 0 {
 			continue
 		}
