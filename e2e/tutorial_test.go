@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"skillbus/examples/shop"
@@ -117,7 +116,7 @@ func TestEveryKeyOfAnAgentIsDocumented(t *testing.T) {
 	for _, shape := range []any{&skill.Agent{}, &skill.Variant{}, &skill.Skill{}, &skill.Tool{}, &skill.Field{}, &skill.Step{}, &skill.Limits{}, &skill.Budgets{}, &skill.Price{}} {
 		for field := range reflect.TypeOf(shape).Elem().Fields() {
 			if key := field.Tag.Get("yaml"); key != "" && key != "-" {
-				assert.True(t, strings.Contains(page, "`"+key+"`"), "%T has the key %s", shape, key)
+				require.Contains(t, page, "`"+key+"`", "a key of %T", shape)
 			}
 		}
 	}
