@@ -91,7 +91,7 @@ func (b *Bus) Unpack(ctx context.Context, record *Record, target any) (err error
 	data := record.Data
 	if name := record.Header.Get(payloadHeader); name != "" {
 		if data, err = b.Objects(Payloads).GetBytes(brief(ctx), name); err != nil {
-			return fmt.Errorf("read the payload of %s: %w", record.Subject, err)
+			return fmt.Errorf("read the payload of record %d: %w", record.Sequence, err)
 		}
 	}
 	return expandInto(data, target)

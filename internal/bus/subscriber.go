@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -39,6 +40,7 @@ func (b *Bus) Consumer(q Queue) string {
 // Delivery is the broker's side of a Watermill message.
 type Delivery struct {
 	Record
+	Stream      string
 	AckSubject  string
 	Epoch       string
 	Redelivered bool
@@ -182,15 +184,15 @@ func (s *Subscriber) fetch(ctx context.Context, consumer jetstream.Consumer, epo
 
 func (s *Subscriber) deliver(ctx context.Context, raw jetstream.Msg, metadata *jetstream.MsgMetadata, epoch string, out chan<- *message.Message) {
 	d := &Delivery{
-		Record:     Record{raw.Subject(), metadata.Sequence.Stream, metadata.Timestamp, raw.Headers(), raw.Data()},
-		AckSubject: raw.Reply(), Epoch: epoch, Redelivered: metadata.NumDelivered > 1,
+		Record: Record{raw.Subject(), metadata.Sequence.Stream, metadata.Timestamp, raw.Headers(), raw.Data()},
+		Stream: s.queue.Stream, AckSubject: raw.Reply(), Epoch: epoch, Redelivered: metadata.NumDelivered > 1,
 	}
 	s.held.Store(d, nil)
 	defer func() {
 		s.held.Delete(d)
 		<-s.slots
 	}()
-	msg := message.NewMessage(d.Subject, nil)
+	msg := message.NewMessage(fmt.Sprintf("%s:%d", d.Stream, d.Sequence), nil) // Watermill logs it, so it must name no user
 	msg.SetContext(context.WithValue(ctx, deliveryKey{}, d))
 	select {
 	case out <- msg:

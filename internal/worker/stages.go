@@ -27,7 +27,7 @@ func (p *Pool) routeInput(msg *message.Message) ([]*message.Message, error) {
 	ctx, d, start := msg.Context(), bus.DeliveryOf(msg), time.Now()
 	name, valid := mailbox.Of(d.Subject)
 	if !valid {
-		slog.Warn("a turn was dropped, as its subject has a wildcard and names nobody to reply to", "subject", d.Subject)
+		slog.Warn("a turn was dropped, as its subject has a wildcard and names nobody to reply to", "sequence", d.Sequence)
 		return nil, nil
 	}
 	env, err := p.mailboxes.Open(ctx, mailbox.Guard{Mailbox: name, Epoch: d.Epoch, AckSubject: d.AckSubject, Input: d.Sequence, First: isFirstTry(ctx, d)}, false)
@@ -218,6 +218,6 @@ func dropUnreadable(d *bus.Delivery, err error) error {
 	if !errors.Is(err, bus.ErrUnreadable) {
 		return err
 	}
-	slog.Error("a message was dropped", "subject", d.Subject, "sequence", d.Sequence, "error", err)
+	slog.Error("a message was dropped", "stream", d.Stream, "sequence", d.Sequence, "error", err)
 	return nil
 }
