@@ -68,6 +68,8 @@ func TestAPersonSettlesAnUnknownRefundAndHandsBack(t *testing.T) {
 	admin.refused("POST "+annDesk, `{"hand_back": true, "text": "never sent"}`, http.StatusConflict, "settle the call")
 	admin.refused("POST "+annDesk, `{"settle": [{"key": `+key+`}]}`, http.StatusConflict, `"done"`)
 	admin.refused("POST "+annDesk, `{"settle": [{"key": "x", "done": true}]}`, http.StatusConflict, `"x"`)
+	admin.refused("POST "+annDesk, `{"settle": [{"key": `+key+`, "done": true}, {"key": "x", "done": true}]}`, http.StatusConflict, `"x"`)
+	require.Empty(t, w.lastCommit().Calls, "the traces must not count a refund that a refused action called done")
 	admin.refused("POST "+annDesk, `{}`, http.StatusBadRequest, "at least one")
 	admin.ok("POST "+annDesk, `{"operator": "desk-1", "text": "I am checking with the bank."}`)
 	message, _ := customer.next("reply")

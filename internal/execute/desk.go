@@ -35,7 +35,7 @@ func runDesk(agent *skill.Agent, env *events.Envelope) {
 	notes, refusal := applyDesk(env, state)
 	if refusal != nil {
 		// With no session, the commit leaves the conversation as it was.
-		env.Reply.Status, env.Reply.Error, env.Session, env.Case = events.StatusError, refusal, nil, nil
+		env.Reply.Status, env.Reply.Error, env.Session, env.Calls = events.StatusError, refusal, nil, nil
 		return
 	}
 	// The bot reads later what the person said and found, as its own side of an exchange.
