@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"skillbus/internal/access"
 	"skillbus/internal/breaker"
 	"skillbus/internal/bus"
+	"skillbus/internal/gateway"
 	"skillbus/internal/mailbox"
 	"skillbus/internal/quota"
 	"skillbus/internal/release"
@@ -36,6 +39,10 @@ var formats = map[string]func() any{
 	"reply.":         func() any { return &events.Reply{} },
 	"notes.":         func() any { return &events.Notes{} },
 	"desk.case.":     func() any { return &mailbox.InboxEntry{} },
+	"desk.action.":   func() any { return &mailbox.StoredAction{} },
+	"desk.ticket-":   func() any { return &gateway.Ticket{} },
+	"desk.request.":  func() any { return &gateway.Ticket{} },
+	"$KV.ATTEMPTS.":  func() any { return &mailbox.AttemptCount{} },
 	"hook.":          func() any { return &webhook.Notice{} },
 	"forgotten.cut.": func() any { return &bus.Cut{} },
 	"$KV.RELEASES.":  func() any { return &release.Serving{} },
@@ -114,8 +121,15 @@ func recordFormats(t *testing.T, dir string) {
 	require.NoError(t, os.MkdirAll(dir, 0o750))
 	w.run("backup", filepath.Join(dir, "backup.zip"))
 
+	// These expire within days, so they stay out of the backup.
+	w.api(adminKey).with("Idempotency-Key", "sample").ok(postChat, chatOf(`"user": "chatter",`, "hi"))
+	w.api(adminKey).refused("POST "+annDesk, `{"id": "d-1", "operator": "desk-1", "take_over": true, "text": "Hello.", "settle": [{"key": "t1.0", "done": true}], "hand_back": true}`, http.StatusConflict, "no unknown call")
+	require.NoError(t, mailbox.New(w.Bus, time.Hour).Retry(t.Context(), w.lastCommit()))
+	require.NoError(t, w.Bus.Conn.Publish("recorded", nil))
+
 	samples := map[string]formatSample{}
-	for message, err := seen.NextMsg(time.Second); err == nil && !strings.Contains(message.Subject, "SNAPSHOT"); message, err = seen.NextMsg(time.Second) {
+	for message, err := seen.NextMsg(patience); err != nil || message.Subject != "recorded"; message, err = seen.NextMsg(patience) {
+		require.NoError(t, err)
 		for format := range formats {
 			if strings.HasPrefix(message.Subject, format) && len(message.Data) > len(samples[format].Data) && !strings.Contains(message.Subject, "large") {
 				sample := formatSample{Subject: message.Subject, Header: message.Header, Data: message.Data}
@@ -147,7 +161,9 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 		require.NoError(t, err)
 		var samples map[string]formatSample
 		require.NoError(t, json.Unmarshal(data, &samples))
-		require.Contains(t, samples, "turn.done.")
+		if require.Contains(t, samples, "turn.done."); format == events.Format {
+			require.Equal(t, slices.Sorted(maps.Keys(formats)), slices.Sorted(maps.Keys(samples)), "each kind of record has a sample")
+		}
 		for name, sample := range samples {
 			var then, now any
 			require.NoError(t, json.Unmarshal(sample.Means, &then))

@@ -185,6 +185,31 @@ func TestTheGatewayIsClosedByDefault(t *testing.T) {
 	require.NotContains(t, string(stored.Value()), key[len(key)-20:])
 }
 
+// JSON would turn each of these names into the same run of U+FFFD, and so make their users one.
+func TestANameThatIsNotUTF8NeverBecomesAnother(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{agent: echoAgent, model: obedient})
+	for _, inGBK := range []string{"\xd5\xc5", "\xc0\xee"} {
+		w.api(adminKey).refused("POST /v1/agents/bot/users/"+url.PathEscape(inGBK)+"/tokens", "", http.StatusBadRequest, "UTF-8")
+		w.api(adminKey).refused(postChat, chatOf(`"user": "`+inGBK+`",`, "hi"), http.StatusBadRequest, "UTF-8")
+	}
+}
+
+func TestATranscriptsCursorOpensOnlyItsSessionsTurns(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{agent: refunds, model: obedient})
+	w.tool("refund", http.StatusOK, `"refunded"`)
+	w.ask("ann", events.Turn{Session: "other", Text: "hi"})
+	requireOK(t, w.say(`refund {"order_id": "1001"}`), "refunded")
+	browser := w.api(w.api(adminKey).ok("POST "+annPath+"/tokens", "").Get("token").Str)
+	records := w.records(bus.Turns, "turn.done.bot.ann")
+	require.Len(t, records, 4, "the other session's commit, two checkpoints, and this session's commit")
+	for i, turns := range []int{0, 0, 0, 1} {
+		page := browser.ok(fmt.Sprint("GET ", annPath, "/sessions/default?before=", records[i].Sequence), "")
+		require.Len(t, page.Get("turns").Array(), turns, "record %d", i)
+	}
+}
+
 func TestAFloodGets429AndQueueLagShows(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{agent: echoAgent, bare: true, env: []string{"SKILLBUS_TOKEN_RATE=0.001"}})

@@ -63,6 +63,18 @@ func TestConversationsThatReadAlikeNeverMix(t *testing.T) {
 	}
 }
 
+// Tools can be bound to metadata, so such sessions may know different things though they read alike.
+func TestAnonymousConversationsWithOtherMetadataNeverSwap(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{agent: echoAgent, model: obedient})
+	userOf := func(account string, texts ...string) string {
+		return w.api(adminKey).ok(postChat, chatOf(`"metadata": {"account": "`+account+`"},`, texts...)).Get("skillbus.user").Str
+	}
+	first, second := userOf("1", "hi"), userOf("2", "hi")
+	require.Equal(t, first, userOf("1", "hi", "echo: hi", "my orders?"))
+	require.Equal(t, second, userOf("2", "hi", "echo: hi", "my orders?"))
+}
+
 func TestAChatClientConfirmsARefundOnce(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{agent: confirmedRefunds, model: obedient})

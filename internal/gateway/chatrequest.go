@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"unicode/utf8"
 
 	"skillbus/pkg/events"
 )
@@ -64,6 +65,8 @@ func readChat(w http.ResponseWriter, r *http.Request) (*chatRequest, error) {
 	switch err := json.Unmarshal(data, chat); {
 	case err != nil:
 		return nil, Invalid("%v", err)
+	case !utf8.Valid(data): // the decoder has replaced the bad bytes, which can make two users one
+		return nil, events.Errorf(events.CodeBadJSON, "the request's JSON is not UTF-8")
 	case chat.Model == "":
 		return nil, Invalid("model must name an agent; GET /v1/models lists them")
 	case chat.N > 1:

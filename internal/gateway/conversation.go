@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -23,7 +24,8 @@ const (
 	requestLife = 24 * time.Hour
 )
 
-type ticket struct {
+// Ticket leads a conversation to its session.
+type Ticket struct {
 	Format  int    `json:"format"`
 	User    string `json:"user"`
 	Session string `json:"session"`
@@ -34,28 +36,33 @@ type ticket struct {
 // conversation is a chat request's place among the sessions.
 type conversation struct {
 	*Gateway
-	// owner is what the client's conversations have in common: their key, and their user if they name one.
+	// owner is what the client's conversations have in common: their key, and their user or else their metadata.
 	owner   string
 	agent   string
 	history []events.Earlier
-	ticket
+	Ticket
 	// resent marks a request whose Idempotency-Key has been seen.
 	resent bool
 }
 
 func (g *Gateway) findConversation(r *request, chat *chatRequest, history []events.Earlier, key string) (*conversation, error) {
 	c := &conversation{Gateway: g, agent: r.at.Agent, history: history, owner: fmt.Sprintf("%q %q", r.caller.Key, r.at.User)}
+	if r.at.User == "" && len(chat.Metadata) > 0 {
+		// Tools can be bound to metadata, so it may be all that tells two customers apart.
+		metadata, _ := json.Marshal(chat.Metadata) // it was decoded from JSON
+		c.owner += string(metadata)
+	}
 	if key == "" {
 		return c, c.redeem(r.Context(), r.at.User)
 	}
 	subject := fmt.Sprintf("desk.request.%s.%s.%s", c.agent, cmp.Or(events.EncodeToken(r.at.User), bus.Nobody), c.hash(key, fmt.Sprint(chat.Messages)))
 	for {
-		sequence, err := g.Bus.Load(r.Context(), bus.Desk, subject, &c.ticket)
+		sequence, err := g.Bus.Load(r.Context(), bus.Desk, subject, &c.Ticket)
 		if c.resent = sequence != 0; err != nil || c.resent {
 			return c, err
 		}
 		if err = c.redeem(r.Context(), r.at.User); err == nil {
-			err = g.Bus.Store(r.Context(), subject, c.ticket, 0, requestLife)
+			err = g.Bus.Store(r.Context(), subject, c.Ticket, 0, requestLife)
 		}
 		if !errors.Is(err, bus.ErrConflict) {
 			return c, err
@@ -89,12 +96,12 @@ func (c *conversation) redeem(ctx context.Context, user string) error {
 		if taken, err := c.Bus.Take(ctx, bus.Desk, record.Sequence); err != nil {
 			return err
 		} else if taken {
-			c.ticket = ticket{}
-			return c.Bus.Unpack(ctx, record, &c.ticket)
+			c.Ticket = Ticket{}
+			return c.Bus.Unpack(ctx, record, &c.Ticket)
 		}
 	}
 	name := strings.ToLower(rand.Text())
-	c.ticket = ticket{events.Format, cmp.Or(user, "anonymous-"+name), "chat-" + name[:12], true}
+	c.Ticket = Ticket{events.Format, cmp.Or(user, "anonymous-"+name), "chat-" + name[:12], true}
 	return nil
 }
 
@@ -108,7 +115,7 @@ func (c *conversation) extend(ctx context.Context, turn *events.Turn, answer str
 	}
 	c.history = append(c.history, events.Earlier{Text: turn.Text, Reply: answer})
 	subject := fmt.Sprintf("desk.ticket-%s.%s.%s.%s", c.hash(), c.agent, events.EncodeToken(c.User), c.Session)
-	if err := c.Bus.Store(ctx, subject, ticket{events.Format, c.User, c.Session, false}, 0, ticketLife); !errors.Is(err, bus.ErrConflict) {
+	if err := c.Bus.Store(ctx, subject, Ticket{events.Format, c.User, c.Session, false}, 0, ticketLife); !errors.Is(err, bus.ErrConflict) {
 		return err
 	}
 	return nil

@@ -3,6 +3,9 @@ package gateway
 import (
 	"net/http"
 	"time"
+	"unicode/utf8"
+
+	"skillbus/pkg/events"
 )
 
 // How long a user's token lasts, in seconds.
@@ -19,6 +22,9 @@ type issued struct {
 func (g *Gateway) postToken(w http.ResponseWriter, r *request) error {
 	if r.caller.User != "" {
 		return Refuse(http.StatusForbidden, "forbidden", "a token cannot issue tokens; use the agent's key")
+	} else if !utf8.ValidString(r.at.User) {
+		// A token is JSON, which would replace the bad bytes, and so name another user.
+		return events.Errorf(events.CodeInvalidUser, "a token's user must be UTF-8 before it is percent-encoded")
 	}
 	body := struct {
 		Seconds int `json:"seconds"`

@@ -83,7 +83,8 @@ func (m *Mailboxes) Inbox(ctx context.Context) (open []InboxEntry, err error) {
 	return open, nil
 }
 
-type storedAction struct {
+// StoredAction is an operator's action that waits for its place among the user's turns.
+type StoredAction struct {
 	Format  int               `json:"format"`
 	Session string            `json:"session"`
 	Action  events.DeskAction `json:"action"`
@@ -99,7 +100,7 @@ func (m *Mailboxes) Act(ctx context.Context, at Address, action events.DeskActio
 	token, subject := rand.Text(), "turn.done."+at.mailbox()
 	last, err := m.bus.Last(ctx, bus.Turns, subject)
 	if err == nil {
-		err = m.bus.Store(ctx, actionSubject(at.mailbox(), token), storedAction{events.Format, at.Session, action}, 0, 2*m.deadline)
+		err = m.bus.Store(ctx, actionSubject(at.mailbox(), token), StoredAction{events.Format, at.Session, action}, 0, 2*m.deadline)
 	}
 	var input *jetstream.PubAck
 	if err == nil {
@@ -125,7 +126,7 @@ func (m *Mailboxes) Act(ctx context.Context, at Address, action events.DeskActio
 
 // readAction takes the turn from the action that an input stands for.
 func (m *Mailboxes) readAction(ctx context.Context, env *events.Envelope, token string) error {
-	var stored storedAction
+	var stored StoredAction
 	sequence, err := m.bus.Load(ctx, bus.Desk, actionSubject(env.Position.Mailbox, token), &stored)
 	if sequence == 0 {
 		env.Failure = events.Errorf(events.CodeInvalidTurn, "the header %s names no operator's action", deskHeader)

@@ -36,14 +36,27 @@ func (m *Mailboxes) Latest(ctx context.Context, at Address) (*events.Envelope, e
 
 // History yields a session's commits, the latest first. It starts at the commit of a sequence, or with 0 at the last.
 func (m *Mailboxes) History(ctx context.Context, at Address, from uint64) iter.Seq2[*events.Envelope, error] {
-	if from != 0 {
-		return session.Earlier(ctx, m, &events.Envelope{Position: events.Position{Mailbox: at.mailbox()}, Session: &events.Session{Previous: from}})
-	}
 	return func(yield func(*events.Envelope, error) bool) {
-		if latest, err := m.Latest(ctx, at); (latest != nil || err != nil) && yield(latest, err) && err == nil {
-			session.Earlier(ctx, m, latest)(yield)
+		if first, err := m.startOfHistory(ctx, at, from); (first != nil || err != nil) && yield(first, err) && err == nil {
+			session.Earlier(ctx, m, first)(yield)
 		}
 	}
+}
+
+// startOfHistory does not trust from, which is a client's word, and may name any record in TURNS.
+func (m *Mailboxes) startOfHistory(ctx context.Context, at Address, from uint64) (*events.Envelope, error) {
+	if from == 0 {
+		return m.Latest(ctx, at)
+	}
+	record, err := m.bus.At(ctx, bus.Turns, from)
+	if record == nil || record.Subject != "turn.done."+at.mailbox() || KindOf(record) != events.KindCommit {
+		return nil, err
+	}
+	env, err := m.Read(ctx, record)
+	if err != nil || env.Session == nil || env.Turn.Session != cmp.Or(at.Session, events.DefaultSession) {
+		return nil, err
+	}
+	return env, nil
 }
 
 // Rate stores a customer's feedback on a committed turn, for the tracer.

@@ -41,7 +41,7 @@ type Mailboxes struct {
 	bus *bus.Bus
 	// deadline is the age at which an input is answered with an error, and not run.
 	deadline time.Duration
-	attempts *bus.Table[attempts]
+	attempts *bus.Table[AttemptCount]
 	prefixes *lru.Cache[string, *events.Prefix]
 	recent   *lru.Cache[string, recent]
 }
@@ -50,7 +50,7 @@ type Mailboxes struct {
 func New(b *bus.Bus, deadline time.Duration) *Mailboxes {
 	prefixes, _ := lru.New[string, *events.Prefix](4096) // fails only for a size below 1
 	commits, _ := lru.New[string, recent](recentUsers)
-	return &Mailboxes{bus: b, deadline: deadline, attempts: bus.NewTable[attempts](b, bus.Attempts), prefixes: prefixes, recent: commits}
+	return &Mailboxes{bus: b, deadline: deadline, attempts: bus.NewTable[AttemptCount](b, bus.Attempts), prefixes: prefixes, recent: commits}
 }
 
 // Of returns the mailbox of an input's subject. It returns false for a subject with a wildcard, which would read other
@@ -131,7 +131,8 @@ func (m *Mailboxes) InFlight(ctx context.Context, env *events.Envelope) (bool, e
 // maxAttempts is how often a turn is taken up again before it is taken to be what kills its workers.
 const maxAttempts = 5
 
-type attempts struct {
+// AttemptCount is how often a turn has been taken up again.
+type AttemptCount struct {
 	Format int `json:"format"`
 	Count  int `json:"count"`
 }
@@ -150,7 +151,7 @@ func (m *Mailboxes) Attempts(ctx context.Context, env *events.Envelope) (int, er
 // count would only stop the deliveries, and leave the user stuck.
 func (m *Mailboxes) Retry(ctx context.Context, env *events.Envelope) error {
 	count := 0
-	_, err := m.attempts.Update(ctx, attemptsKey(env), func(a *attempts) bool {
+	_, err := m.attempts.Update(ctx, attemptsKey(env), func(a *AttemptCount) bool {
 		a.Format, a.Count = events.Format, a.Count+1
 		count = a.Count
 		return true
