@@ -93,9 +93,11 @@ func snapshot(ctx context.Context, b *bus.Bus, name string, out io.Writer) (stre
 		return stream, err
 	}
 	defer pieces.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
+	// Only the workers' queues are worth keeping. A passing reader that ends during a cluster's snapshot would fail it.
 	request := struct {
 		DeliverSubject string `json:"deliver_subject"`
-	}{pieces.Subject}
+		NoConsumers    bool   `json:"no_consumers"`
+	}{pieces.Subject, name != bus.Input && name != bus.Turns && name != bus.Hooks}
 	if err := b.Request(ctx, "STREAM.SNAPSHOT."+name, request, &stream); err != nil {
 		return stream, err
 	}
