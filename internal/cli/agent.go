@@ -3,8 +3,11 @@ package cli
 import (
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/google/renameio/v2"
 
 	"skillbus/internal/lint"
 	"skillbus/internal/skill"
@@ -36,6 +39,14 @@ func loadFolder(dir string, folder *skill.Folder, out io.Writer) (*skill.Agent, 
 		return nil, nil, fmt.Errorf("the agent in %s has errors", dir)
 	}
 	return agent, problems, nil
+}
+
+// saveFile puts a file into an agent's folder in one step, so that --watch never reads half of it.
+func saveFile(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, data, 0o644)
 }
 
 func printWarnings(out io.Writer, dir string, warnings yamlfile.Problems) {

@@ -1,20 +1,15 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"skillbus/internal/bus"
 	"skillbus/internal/config"
-	"skillbus/internal/daemon"
 	"skillbus/internal/release"
 	"skillbus/internal/terminal"
 	"skillbus/pkg/client"
@@ -42,18 +37,15 @@ func chatCommand(c *config.Config) *cobra.Command {
 	command := &cobra.Command{Use: "chat AGENT", Short: "Talk to a published agent, a line for each turn", Args: cobra.ExactArgs(1)}
 	t := newTalker(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		b, err := daemon.Connect(command.Context(), c, "skillbus chat")
-		if err != nil {
-			return err
-		}
-		defer b.Close()
-		agent := args[0]
-		if events.CheckAgent(agent) != nil { // it may be a path, as a shell completes it
-			if agent, _, err = findState(command.Context(), release.NewStore(b), agent); err != nil {
-				return err
+		return withRunningBroker(command, c, func(b *bus.Bus) (err error) {
+			agent := args[0]
+			if events.CheckAgent(agent) != nil { // it may be a path, as a shell completes it
+				if agent, _, err = findState(command.Context(), release.NewStore(b), agent); err != nil {
+					return err
+				}
 			}
-		}
-		return t.talk(command, b, agent)
+			return t.talk(command, b, agent)
+		})
 	}
 	return command
 }
@@ -86,32 +78,6 @@ func (t *talker) talk(command *cobra.Command, b *bus.Bus, agent string) error {
 			}
 		}
 	}
-}
-
-// readLines reads in the background, as a read from a terminal cannot be interrupted.
-func readLines(ctx context.Context, in io.Reader) <-chan string {
-	lines := make(chan string)
-	go func() {
-		defer close(lines)
-		for reader, err := bufio.NewReader(decoded(in)), error(nil); err == nil; {
-			var line string
-			line, err = reader.ReadString('\n')
-			select {
-			case lines <- line:
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-	return lines
-}
-
-// decoded reads text that may start with a byte-order mark.
-func decoded(in io.Reader) io.Reader {
-	if isTerminal(in) {
-		return in // looking for a mark would wait for three bytes
-	}
-	return transform.NewReader(in, unicode.BOMOverride(transform.Nop))
 }
 
 func (t *talker) ask(command *cobra.Command, chat *client.Client, agent, text string) error {
@@ -153,12 +119,4 @@ func (t *talker) ask(command *cobra.Command, chat *client.Client, agent, text st
 		fmt.Fprintf(notes(command), "  [%s, %d tokens; turn %s]\n", strings.TrimSpace(reply.Skill+" "+string(reply.Status)), reply.Usage.PromptTokens+reply.Usage.CompletionTokens, reply.ID)
 	}
 	return nil
-}
-
-func printJSON(out io.Writer, value any) error {
-	data, err := bus.Encode(value)
-	if err == nil {
-		_, err = fmt.Fprintf(out, "%s\n", data)
-	}
-	return err
 }

@@ -1,17 +1,15 @@
 package cli
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"skillbus/internal/access"
+	"skillbus/internal/bus"
 	"skillbus/internal/config"
 	"skillbus/internal/console"
-	"skillbus/internal/daemon"
 	"skillbus/internal/server"
 )
 
@@ -23,20 +21,16 @@ func consoleCommand(c *config.Config) *cobra.Command {
 		if !strings.HasPrefix(site, "http://") && !strings.HasPrefix(site, "https://") {
 			return fmt.Errorf("give the gateway's address, such as https://bot.example.com, or start \"skillbus serve\" on %s", c.DataDir)
 		}
-		stored, err := config.StoredKey(c.DataDir)
-		if c.AdminKey = cmp.Or(c.AdminKey, stored); c.AdminKey == "" {
-			return errors.Join(errors.New("set SKILLBUS_ADMIN_KEY to the gateway's"), err)
-		}
-		b, err := daemon.Connect(command.Context(), c, "console")
-		if err != nil {
+		if err := c.NeedAdminKey(); err != nil {
 			return err
 		}
-		defer b.Close()
-		link, err := console.Link(command.Context(), site, access.NewKeyring(b, c.AdminKey))
-		if err == nil {
-			fmt.Fprintln(command.OutOrStdout(), link)
-		}
-		return err
+		return withRunningBroker(command, c, func(b *bus.Bus) error {
+			link, err := console.Link(command.Context(), site, access.NewKeyring(b, c.AdminKey))
+			if err == nil {
+				fmt.Fprintln(command.OutOrStdout(), link)
+			}
+			return err
+		})
 	}
 	return command
 }

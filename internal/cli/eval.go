@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"skillbus/internal/breaker"
@@ -74,8 +73,10 @@ func (o *evalOptions) run(command *cobra.Command, c *config.Config, dir string) 
 	if err != nil {
 		return err
 	}
-	if err := checkSkills(agent, o.skills); err != nil {
-		return err
+	for _, name := range o.skills {
+		if _, err := findSkill(agent, name); err != nil {
+			return err
+		}
 	}
 	suites = slices.DeleteFunc(suites, func(s eval.Suite) bool { return o.skills != nil && !slices.Contains(o.skills, s.Skill) })
 	if !hasCases(suites) {
@@ -104,15 +105,6 @@ var errNoModel = errors.New("there is no model to ask; set OPENAI_BASE_URL, OPEN
 
 func newRunner(c *config.Config) *eval.Runner {
 	return &eval.Runner{Models: model.New(c.Models(), &breaker.Local{})}
-}
-
-func checkSkills(agent *skill.Agent, names []string) error {
-	for _, name := range names {
-		if agent.Skill(name) == nil {
-			return fmt.Errorf("%s has no skill named %q", agent.Name, name)
-		}
-	}
-	return nil
 }
 
 func loadSuites(command *cobra.Command, runner *eval.Runner, agent *skill.Agent, dir string) ([]eval.Suite, error) {
@@ -175,7 +167,7 @@ func saveAnswers(command *cobra.Command, runner *eval.Runner, agent *skill.Agent
 		if slices.ContainsFunc(s.Cases, func(c eval.Result) bool { return c.NeedsModel }) {
 			fmt.Fprintf(notes(command), "left %s as it was, because the model failed\n", path)
 		} else if err == nil && data != nil {
-			err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), renameio.WriteFile(path, data, 0o644))
+			err = saveFile(path, data)
 			fmt.Fprintln(notes(command), "recorded", path)
 		}
 		if err != nil {

@@ -8,21 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"skillbus/internal/access"
+	"skillbus/internal/bus"
 	"skillbus/internal/config"
-	"skillbus/internal/daemon"
 )
 
 func keysCommand(c *config.Config) *cobra.Command {
 	with := func(use func(*cobra.Command, *access.Keyring, []string) error) func(*cobra.Command, []string) error {
 		return func(command *cobra.Command, args []string) error {
-			return withServer(command, c, false, func(c *config.Config, _ bool) error {
-				b, err := daemon.Connect(command.Context(), c, "skillbus keys")
-				if err != nil {
-					return err
-				}
-				defer b.Close()
-				return use(command, access.NewKeyring(b, ""), args)
-			})
+			return withBroker(command, c, func(b *bus.Bus) error { return use(command, access.NewKeyring(b, ""), args) })
 		}
 	}
 	keys := &cobra.Command{Use: "keys", Short: "List, create and revoke the HTTP keys that are limited to one agent's chat", Args: cobra.NoArgs}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"skillbus/internal/bus"
 	"skillbus/internal/config"
-	"skillbus/internal/daemon"
 	"skillbus/internal/release"
 	"skillbus/internal/skill"
 )
@@ -35,13 +35,10 @@ func releaseFlags(command *cobra.Command, c *config.Config) func(func(*releasing
 	by := command.Flags().String("by", "", "`WHO` the history names (default SKILLBUS_ACTOR, or else user@host)")
 	reason := command.Flags().StringP("reason", "m", "", "why, for the history")
 	return func(use func(*releasing) error) error {
-		b, err := daemon.Connect(command.Context(), c, "skillbus "+command.Name())
-		if err != nil {
-			return err
-		}
-		defer b.Close()
-		store := release.NewStore(b)
-		return use(&releasing{store, command, c, store.By(cmp.Or(*by, actor(c)), *reason)})
+		return withRunningBroker(command, c, func(b *bus.Bus) error {
+			store := release.NewStore(b)
+			return use(&releasing{store, command, c, store.By(cmp.Or(*by, actor(c)), *reason)})
+		})
 	}
 }
 

@@ -64,12 +64,15 @@ func withPrivateServer(command *cobra.Command, c *config.Config, traces bool, us
 
 // withBroker connects to the broker, which is a private one if the data folder's server has stopped.
 func withBroker(command *cobra.Command, c *config.Config, use func(*bus.Bus) error) error {
-	return withServer(command, c, false, func(c *config.Config, _ bool) error {
-		b, err := daemon.Connect(command.Context(), c, "skillbus "+command.Name())
-		if err != nil {
-			return err
-		}
-		defer b.Close()
-		return use(b)
-	})
+	return withServer(command, c, false, func(c *config.Config, _ bool) error { return withRunningBroker(command, c, use) })
+}
+
+// withRunningBroker connects to the broker, and starts none.
+func withRunningBroker(command *cobra.Command, c *config.Config, use func(*bus.Bus) error) error {
+	b, err := daemon.Connect(command.Context(), c, command.CommandPath())
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	return use(b)
 }

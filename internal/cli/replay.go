@@ -5,16 +5,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
+	"skillbus/internal/bus"
 	"skillbus/internal/config"
 	"skillbus/internal/daemon"
 	"skillbus/internal/eval/evalcase"
@@ -71,11 +68,8 @@ func (o *replayOptions) run(command *cobra.Command, c *config.Config, dir string
 			return errNoModel
 		}
 	}
-	return withServer(command, c, false, func(c *config.Config, _ bool) error {
-		if options.Bus, err = daemon.Connect(command.Context(), c, "skillbus replay"); err != nil {
-			return err
-		}
-		defer options.Bus.Close()
+	return withBroker(command, c, func(b *bus.Bus) error {
+		options.Bus = b
 		defer progress.clear()
 		if o.save {
 			return o.saveCases(command, replay.New(options), dir)
@@ -145,8 +139,8 @@ func (o *replayOptions) saveCases(command *cobra.Command, replayer *replay.Repla
 		data, err := files[s].Marshal()
 		// A name from the content replaces no file that someone has edited.
 		path := filepath.Join(dir, s.Dir, "evals", fmt.Sprintf("sampled-%.4x.yaml", sha256.Sum256(data)))
-		if err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755)); err == nil {
-			err = renameio.WriteFile(path, data, 0o644)
+		if err == nil {
+			err = saveFile(path, data)
 		}
 		if err != nil {
 			return err
@@ -161,32 +155,4 @@ func (o *replayOptions) saveCases(command *cobra.Command, replayer *replay.Repla
 	fmt.Fprintln(notes(command), "a sampled case expects what happened; where that was wrong, edit its skill, calls, status and reply")
 	fmt.Fprintln(notes(command), "names and addresses are not masked, so read the cases before you commit them")
 	return nil
-}
-
-// progress is a bar in a terminal, and elsewhere a line every few seconds.
-type progress struct {
-	out  io.Writer
-	bar  *progressbar.ProgressBar
-	told time.Time
-}
-
-func (p *progress) show(read, total int) {
-	if !isTerminal(p.out) {
-		if time.Since(p.told) > 2*time.Second {
-			fmt.Fprintf(p.out, "read %d of %d records\n", read, total)
-			p.told = time.Now()
-		}
-		return
-	}
-	if p.bar == nil {
-		p.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(p.out), progressbar.OptionSetDescription("replaying"),
-			progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
-	}
-	_ = p.bar.Set(min(read, p.bar.GetMax())) // a bar that cannot be drawn is no reason to stop
-}
-
-func (p *progress) clear() {
-	if p.bar != nil {
-		_ = p.bar.Clear() // as above
-	}
 }

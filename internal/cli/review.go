@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"skillbus/internal/config"
@@ -133,10 +132,7 @@ func (r *reviewing) accept(p *review.Proposal) error {
 	if now, _ := os.ReadFile(path); !bytes.Equal(now, r.agent.Folder.Files[p.File].Data) { // a file that is missing is empty
 		return fmt.Errorf("%s was not accepted, as %s has changed meanwhile; review again", p.ID, path)
 	}
-	if err = os.MkdirAll(filepath.Dir(path), 0o755); err == nil {
-		err = renameio.WriteFile(path, changed.Folder.Files[p.File].Data, 0o644)
-	}
-	if err == nil {
+	if err = saveFile(path, changed.Folder.Files[p.File].Data); err == nil {
 		r.agent = changed
 		fmt.Fprintf(r.command.OutOrStdout(), "accepted %s into %s; evals: %s\n", p.ID, path, report.Total.Counts())
 	}

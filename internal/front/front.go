@@ -2,8 +2,6 @@
 package front
 
 import (
-	"cmp"
-	"errors"
 	"log/slog"
 
 	"github.com/spf13/cobra"
@@ -33,9 +31,8 @@ func Program(c *config.Config) *cobra.Command {
 	address := command.Flags().String("http", "127.0.0.1:8080", "listen on this `HOST:PORT`")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx := command.Context()
-		stored, err := config.StoredKey(c.DataDir)
-		if c.AdminKey = cmp.Or(c.AdminKey, stored); c.AdminKey == "" {
-			return errors.Join(errors.New("set SKILLBUS_ADMIN_KEY, to the same value for every gateway"), err)
+		if err := c.NeedAdminKey(); err != nil {
+			return err
 		}
 		b, err := daemon.Connect(ctx, c, "gateway")
 		if err != nil {
