@@ -210,6 +210,18 @@ func TestATranscriptsCursorOpensOnlyItsSessionsTurns(t *testing.T) {
 	}
 }
 
+func TestARequestEndsWhenItsUserIsForgotten(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{agent: echoAgent, bare: true})
+	waiting := w.api(adminKey).stream(postTurn, `{"text": "hi", "stream": true}`)
+	waiting.next("turn")
+	require.Eventually(t, func() bool { return w.stored(bus.Input) == 1 }, patience, 10*time.Millisecond)
+	w.forget("ann")
+	failure, _ := waiting.next("error")
+	require.Equal(t, "forgotten", failure.Get("error.code").Str)
+	require.Zero(t, w.stored(bus.Input))
+}
+
 func TestAFloodGets429AndQueueLagShows(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{agent: echoAgent, bare: true, env: []string{"SKILLBUS_TOKEN_RATE=0.001"}})

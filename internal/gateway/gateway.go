@@ -3,10 +3,7 @@
 package gateway
 
 import (
-	"cmp"
-	"errors"
 	"net/http"
-	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -46,14 +43,6 @@ type Gateway struct {
 // Handler serves a route. An error that it returns before it has written becomes the response; see Refuse.
 type Handler func(http.ResponseWriter, *http.Request) error
 
-// request is a request whose credential has been checked.
-type request struct {
-	*http.Request
-	caller access.Caller
-	// at is what the path names.
-	at mailbox.Address
-}
-
 // Mount adds the gateway to a site.
 func Mount(site *daemon.Site, b *bus.Bus, releases *release.Store, c *config.Config) (*Gateway, error) {
 	sender, err := client.New(b.Conn)
@@ -64,7 +53,6 @@ func Mount(site *daemon.Site, b *bus.Bus, releases *release.Store, c *config.Con
 		Bus: b, Releases: releases, Mailboxes: mailbox.New(b, c.InputDeadline), Config: c,
 		mux: http.NewServeMux(), client: sender, keyring: access.NewKeyring(b, c.AdminKey), limits: newLimits(c.TokenRate), stopping: site.Stopping,
 	}
-	sender.Stored = g.storedReply
 	g.user("POST "+UserPath+"/turns", g.postTurn)
 	g.user("POST "+UserPath+"/tokens", g.postToken)
 	g.user("GET "+UserPath+"/replies", g.followReplies)
@@ -120,21 +108,6 @@ func (g *Gateway) user(pattern string, serve func(http.ResponseWriter, *request)
 	})
 }
 
-// permit checks that the caller may speak as a user, and that the agent exists.
-func (g *Gateway) permit(r *request) error {
-	if !r.caller.MayChat(r.at.Agent, r.at.User) {
-		return Refuse(http.StatusForbidden, "forbidden", "this key or token is for another agent or user")
-	}
-	if _, err := events.DecodeUser(events.EncodeToken(r.at.User)); r.at.User != "" && err != nil {
-		return &events.Error{Code: events.CodeInvalidUser, Message: err.Error()}
-	}
-	current, err := g.Releases.Current(r.Context(), r.at.Agent)
-	if err == nil && current == "" {
-		return events.Errorf(events.CodeUnknownAgent, "there is no agent named %.80q; publish it with \"skillbus publish\"", r.at.Agent)
-	}
-	return err
-}
-
 func (g *Gateway) handle(pattern string, serve func(http.ResponseWriter, *request) error) {
 	g.mux.HandleFunc(pattern, func(w http.ResponseWriter, plain *http.Request) {
 		r := &request{Request: plain, at: Address(plain)}
@@ -158,23 +131,4 @@ func (g *Gateway) handle(pattern string, serve func(http.ResponseWriter, *reques
 // Address returns the session that a request's path names, as far as it does.
 func Address(r *http.Request) mailbox.Address {
 	return mailbox.Address{Agent: r.PathValue("agent"), User: r.PathValue("user"), Session: r.PathValue("session")}
-}
-
-func (g *Gateway) identify(r *request) (err error) {
-	scheme, inHeader, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if inHeader = strings.TrimSpace(inHeader); !strings.EqualFold(scheme, "Bearer") {
-		inHeader = ""
-	}
-	credential := cmp.Or(inHeader, r.URL.Query().Get("access_token"))
-	if credential == "" {
-		return Refuse(http.StatusUnauthorized, "unauthorized", "send the header \"Authorization: Bearer KEY\"")
-	}
-	switch r.caller, err = g.keyring.Identify(r.Context(), credential); {
-	case errors.Is(err, access.ErrDenied):
-		return Refuse(http.StatusUnauthorized, "unauthorized", "%v", err)
-	case err == nil && inHeader == "" && r.caller.User == "":
-		// A browser's EventSource can set no header. But addresses end up in logs, so only what expires may go there.
-		return Refuse(http.StatusUnauthorized, "unauthorized", "access_token takes only a user's token; send a key in the Authorization header")
-	}
-	return err
 }

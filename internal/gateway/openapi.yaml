@@ -291,7 +291,7 @@ components:
     idempotencyKey: {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 128}, description: The id of a turn that has none.}
   responses:
     Failure:
-      description: "400 bad input, 401 no credential, 403 the wrong one, 404, 409, 413 too large, 429 too fast, 503 no broker, 504 no reply yet."
+      description: "400 bad input, 401 no credential, 403 the wrong one, 404, 409, 410 the user was forgotten, 413 too large, 429 too fast, 503 no broker, 504 no reply yet."
       content:
         application/json:
           schema:

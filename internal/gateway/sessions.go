@@ -6,9 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"skillbus/internal/mailbox"
 	"skillbus/pkg/events"
@@ -17,8 +15,7 @@ import (
 const (
 	defaultPage = 100
 	// maxPage is also how far back in a session a turn is looked for by its id.
-	maxPage    = 1000
-	maxComment = 2000
+	maxPage = 1000
 )
 
 // Transcript is a page of a session, the oldest turn first.
@@ -92,10 +89,10 @@ func (g *Gateway) findTurn(r *request) (*events.Envelope, error) {
 }
 
 // storedReply finds a reply that was committed, and whose announcement was lost. It is asked again after an error.
-func (g *Gateway) storedReply(ctx context.Context, agent, user string, turn events.Turn) *events.Reply {
+func (g *Gateway) storedReply(ctx context.Context, at mailbox.Address, turn events.Turn) *events.Reply {
 	const recent = 8
 	looked := 0
-	for env, err := range g.Mailboxes.History(ctx, mailbox.Address{Agent: agent, User: user, Session: turn.Session}, 0) {
+	for env, err := range g.Mailboxes.History(ctx, mailbox.Address{Agent: at.Agent, User: at.User, Session: turn.Session}, 0) {
 		if looked++; err != nil || looked > recent {
 			break
 		} else if env.Turn.ID == turn.ID && env.Desk == nil {
@@ -111,28 +108,4 @@ func (g *Gateway) getReply(w http.ResponseWriter, r *request) error {
 		return err
 	}
 	return JSON(w, r.shown(env.Reply))
-}
-
-func (g *Gateway) postFeedback(w http.ResponseWriter, r *request) error {
-	var body struct {
-		Rating  string `json:"rating"`
-		Comment string `json:"comment"`
-	}
-	if err := Read(w, r.Request, &body); err != nil {
-		return err
-	}
-	feedback := events.Feedback{Rating: events.Rating(strings.ToLower(body.Rating)), Comment: body.Comment, Given: time.Now().UTC()}
-	if feedback.Rating != events.RatingUp && feedback.Rating != events.RatingDown {
-		return Invalid(`rating must be "up" or "down"`)
-	} else if utf8.RuneCountInString(body.Comment) > maxComment {
-		return Invalid("comment has more than %d characters", maxComment)
-	}
-	env, err := g.findTurn(r)
-	if err == nil {
-		err = g.Mailboxes.Rate(r.Context(), env, feedback)
-	}
-	if err != nil {
-		return err
-	}
-	return JSON(w, feedback)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nuid"
 
+	"skillbus/internal/bus"
 	"skillbus/pkg/events"
 )
 
@@ -70,7 +71,19 @@ func (g *Gateway) ask(r *request, turn events.Turn, onDelta func(events.Delta)) 
 	ctx, cancel := context.WithTimeout(r.Context(), replyTime)
 	defer cancel()
 	turn.Traceparent = cmp.Or(turn.Traceparent, events.Traceparent(r.Header.Get("Traceparent")))
-	reply, err := g.client.Stream(ctx, r.at.Agent, r.at.User, turn, onDelta)
+	sender, sent, forgotten := *g.client, time.Now(), false
+	sender.Stored = func(ctx context.Context, _, _ string, turn events.Turn) *events.Reply {
+		// An erased turn gets no reply, and must not be sent again. An error leaves the question for the next look.
+		cut, _ := g.Bus.Erased(ctx, bus.Origin{Mailbox: r.at.Agent + "." + events.EncodeToken(r.at.User)})
+		if forgotten = cut != nil && cut.Time.After(sent); forgotten {
+			cancel()
+		}
+		return g.storedReply(ctx, r.at, turn)
+	}
+	reply, err := sender.Stream(ctx, r.at.Agent, r.at.User, turn, onDelta)
+	if err != nil && forgotten {
+		err = Refuse(http.StatusGone, "forgotten", "the user was erased while the turn waited, so it has no reply")
+	}
 	if err != nil {
 		return nil, turnError{err, &turn}
 	}
