@@ -30,6 +30,10 @@ type Record struct {
 	Data     []byte
 }
 
+func recordOf(message jetstream.Msg, metadata *jetstream.MsgMetadata) Record {
+	return Record{message.Subject(), metadata.Sequence.Stream, metadata.Timestamp, message.Headers(), message.Data()}
+}
+
 // Last returns a subject's last message, or nil if it has none.
 func (b *Bus) Last(ctx context.Context, stream, subject string) (*Record, error) {
 	return found(b.stream(stream).GetLastMsgForSubject(brief(ctx), subject))

@@ -45,7 +45,7 @@ func drain(consumer jetstream.Consumer, yield func(*Record, error) bool) error {
 			if delivered++; err != nil || metadata.Sequence.Consumer != delivered {
 				return errors.Join(errors.New("the connection lost some messages; try again"), err)
 			}
-			if left--; !yield(&Record{message.Subject(), metadata.Sequence.Stream, metadata.Timestamp, message.Headers(), message.Data()}, nil) {
+			if left--; !yield(new(recordOf(message, metadata)), nil) {
 				return nil
 			}
 		}

@@ -184,7 +184,7 @@ func (s *Subscriber) fetch(ctx context.Context, consumer jetstream.Consumer, epo
 
 func (s *Subscriber) deliver(ctx context.Context, raw jetstream.Msg, metadata *jetstream.MsgMetadata, epoch string, out chan<- *message.Message) {
 	d := &Delivery{
-		Record: Record{raw.Subject(), metadata.Sequence.Stream, metadata.Timestamp, raw.Headers(), raw.Data()},
+		Record: recordOf(raw, metadata),
 		Stream: s.queue.Stream, AckSubject: raw.Reply(), Epoch: epoch, Redelivered: metadata.NumDelivered > 1,
 	}
 	s.held.Store(d, nil)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"skillbus/internal/bus"
@@ -41,29 +40,20 @@ func (g *guard) follow(ctx context.Context, agent string, serving release.Servin
 	r := serving.Rollout
 	f := &follower{guard: g, judge: judge{tally: newTally(), rollout: r, reshaped: g.reshaped(ctx, serving)}, agent: agent, serving: serving}
 	f.read.Sequence = r.After
-	consumer, err := g.bus.JS.OrderedConsumer(ctx, bus.Turns, jetstream.OrderedConsumerConfig{
-		FilterSubjects: []string{f.subject()}, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.After + 1, InactiveThreshold: time.Minute,
-	})
+	records, err := g.bus.Follow(ctx, bus.Turns, f.subject(), bus.Start{After: r.After})
 	if err != nil {
 		return err
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(256), jetstream.PullExpiry(2*time.Second))
-	if err != nil {
-		return err
-	}
-	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
+	defer records.Stop()
 	for due, ended := time.Now(), false; err == nil && !ended; {
 		if start := time.Now(); start.After(due) {
 			ended, err = f.tend(ctx)
 			due = time.Now().Add(min(max(tick, 20*time.Since(start)), release.ReportEvery)) // a report on many users takes a while
 			continue
 		}
-		var message jetstream.Msg
-		if message, err = messages.Next(jetstream.NextMaxWait(tick / 2)); err == nil {
-			ended, err = f.receive(ctx, message)
-		} else if errors.Is(err, nats.ErrTimeout) {
-			err = nil
+		var record *bus.Record
+		if record, err = records.Next(tick / 2); record != nil {
+			ended, err = f.receive(ctx, record)
 		}
 	}
 	return err
@@ -79,13 +69,8 @@ func (g *guard) reshaped(ctx context.Context, serving release.Serving) bool {
 	return beforeErr != nil || err != nil || !slices.EqualFunc(before.Routed, after.Routed, func(a, b *skill.Skill) bool { return a.Name == b.Name })
 }
 
-func (f *follower) receive(ctx context.Context, message jetstream.Msg) (ended bool, _ error) {
-	meta, err := message.Metadata()
-	if err != nil {
-		return false, err
-	}
-	f.read = bus.Record{Subject: message.Subject(), Sequence: meta.Sequence.Stream, Time: meta.Timestamp, Header: message.Headers(), Data: message.Data()}
-	if mailbox.KindOf(&f.read) == events.KindCheckpoint {
+func (f *follower) receive(ctx context.Context, record *bus.Record) (ended bool, _ error) {
+	if f.read = *record; mailbox.KindOf(record) == events.KindCheckpoint {
 		return false, nil
 	}
 	env, err := f.mailboxes.Read(ctx, &f.read)

@@ -127,37 +127,3 @@ func (m *Mailboxes) InFlight(ctx context.Context, env *events.Envelope) (bool, e
 	record, err := m.bus.Last(ctx, bus.Stages, StageSubject("*", env.Position.Mailbox, env.Position.Input))
 	return record != nil, err
 }
-
-// maxAttempts is how often a turn is taken up again before it is taken to be what kills its workers.
-const maxAttempts = 5
-
-// AttemptCount is how often a turn has been taken up again.
-type AttemptCount struct {
-	Format int `json:"format"`
-	Count  int `json:"count"`
-}
-
-func attemptsKey(env *events.Envelope) string {
-	return fmt.Sprintf("%s.%d", env.Position.Epoch, env.Position.Input)
-}
-
-// Attempts returns how often Retry has counted a turn.
-func (m *Mailboxes) Attempts(ctx context.Context, env *events.Envelope) (int, error) {
-	counted, _, err := m.attempts.Get(ctx, attemptsKey(env))
-	return counted.Count, err
-}
-
-// Retry counts one more attempt at a turn, durably, and fails the turn when there have been too many. The broker's own
-// count would only stop the deliveries, and leave the user stuck.
-func (m *Mailboxes) Retry(ctx context.Context, env *events.Envelope) error {
-	count := 0
-	_, err := m.attempts.Update(ctx, attemptsKey(env), func(a *AttemptCount) bool {
-		a.Format, a.Count = events.Format, a.Count+1
-		count = a.Count
-		return true
-	})
-	if count > maxAttempts && !env.Settled() {
-		env.Failure = events.Errorf(events.CodeCrashed, "the turn was tried %d times, and no worker finished it; see the workers' logs", maxAttempts+1)
-	}
-	return err
-}

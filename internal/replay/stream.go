@@ -7,9 +7,6 @@ import (
 	"iter"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
 	"skillbus/internal/bus"
 	"skillbus/internal/mailbox"
 	"skillbus/pkg/events"
@@ -61,25 +58,24 @@ type delivery struct {
 	left int
 }
 
-// records reads with an ordered consumer, which acks nothing and which no worker notices.
+// records yields what a subject holds now, each with the number that are left.
 func (r *Replayer) records(ctx context.Context, subject string, since time.Time) iter.Seq2[delivery, error] {
 	return func(yield func(delivery, error) bool) {
 		last, err := r.Bus.Last(ctx, bus.Turns, subject)
 		if err == nil && (last == nil || last.Time.Before(since)) {
 			return
 		}
-		var messages jetstream.MessagesContext
+		var follower *bus.Follower
 		if err == nil {
-			messages, err = r.subscribe(ctx, subject, since)
+			follower, err = r.Bus.Follow(ctx, bus.Turns, subject, bus.Start{Since: since})
 		}
 		if err != nil {
 			yield(delivery{}, err)
 			return
 		}
-		defer messages.Stop()
-		defer context.AfterFunc(ctx, messages.Stop)()
+		defer follower.Stop()
 		for at := uint64(0); at < last.Sequence; {
-			d, err := r.next(ctx, messages, subject, at)
+			d, err := r.next(ctx, follower, subject, at)
 			if err == nil && (d.Record == nil || d.Sequence > last.Sequence) || !yield(d, err) || err != nil {
 				return
 			}
@@ -88,35 +84,16 @@ func (r *Replayer) records(ctx context.Context, subject string, since time.Time)
 	}
 }
 
-func (r *Replayer) subscribe(ctx context.Context, subject string, since time.Time) (jetstream.MessagesContext, error) {
-	config := jetstream.OrderedConsumerConfig{FilterSubjects: []string{subject}, InactiveThreshold: time.Minute}
-	if !since.IsZero() {
-		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &since
-	}
-	consumer, err := r.Bus.JS.OrderedConsumer(ctx, bus.Turns, config)
-	if err != nil {
-		return nil, err
-	}
-	return consumer.Messages(jetstream.PullMaxMessages(2 * batchRecords))
-}
-
 // next returns no record if the rest have expired or been erased since the start.
-func (r *Replayer) next(ctx context.Context, messages jetstream.MessagesContext, subject string, after uint64) (delivery, error) {
+func (r *Replayer) next(ctx context.Context, follower *bus.Follower, subject string, after uint64) (delivery, error) {
 	for {
-		message, err := messages.Next(jetstream.NextMaxWait(5 * time.Second))
-		if errors.Is(err, nats.ErrTimeout) {
-			if more, err := r.Bus.Next(ctx, bus.Turns, subject, after); err != nil || more == nil {
-				return delivery{}, err
-			}
-			continue
-		} else if err != nil {
+		if record, err := follower.Next(5 * time.Second); err != nil {
 			return delivery{}, errors.Join(ctx.Err(), err)
+		} else if record != nil {
+			return delivery{record, int(follower.Left)}, nil
 		}
-		meta, err := message.Metadata()
-		if err != nil {
+		if more, err := r.Bus.Next(ctx, bus.Turns, subject, after); err != nil || more == nil {
 			return delivery{}, err
 		}
-		record := &bus.Record{Subject: message.Subject(), Sequence: meta.Sequence.Stream, Time: meta.Timestamp, Header: message.Headers(), Data: message.Data()}
-		return delivery{record, int(meta.NumPending)}, nil
 	}
 }
