@@ -37,7 +37,7 @@ func (w *world) restore(file string) {
 func TestABackupUnderLoadRestoresWithoutRepeatingAWrite(t *testing.T) {
 	t.Parallel()
 	stuck := newBarrier(t)
-	w := newWorld(t, setup{traces: true, agent: payingAgent, model: obedient, env: []string{"SKILLBUS_ACK_WAIT=2s"}})
+	w := newWorld(t, setup{embedded: true, traces: true, agent: payingAgent, model: obedient, env: []string{"SKILLBUS_ACK_WAIT=2s"}})
 	w.tools.HandleFunc("/pay", func(response http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Skillbus-User") == "slow" {
 			stuck.pass()
@@ -83,7 +83,7 @@ func TestABackupUnderLoadRestoresWithoutRepeatingAWrite(t *testing.T) {
 
 func TestRestoreRefusesWhatWouldLoseData(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, setup{agent: echoAgent, model: obedient})
+	w := newWorld(t, setup{embedded: true, agent: echoAgent, model: obedient})
 	w.say("hello")
 	file := filepath.Join(t.TempDir(), "backup.zip")
 	w.run("backup", file)
@@ -123,7 +123,7 @@ func onDisk(t *testing.T, dir, text string) (found bool) {
 
 func TestARestoredFolderHasNoBytesOfAForgottenUser(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, setup{agent: echoAgent, model: obedient})
+	w := newWorld(t, setup{embedded: true, agent: echoAgent, model: obedient})
 	for _, user := range []string{"ann", "zelda", "bob"} {
 		w.ask(user, events.Turn{Text: "I am " + user})
 	}
@@ -139,7 +139,7 @@ func TestARestoredFolderHasNoBytesOfAForgottenUser(t *testing.T) {
 func TestRetentionIsOneSetting(t *testing.T) {
 	t.Parallel()
 	const day = 24 * time.Hour
-	w := newWorld(t, setup{traces: true, agent: echoAgent, model: obedient})
+	w := newWorld(t, setup{embedded: true, traces: true, agent: echoAgent, model: obedient})
 	w.say("today")
 	require.Equal(t, "1", w.sql("SELECT count() FROM turns"))
 	old := w.lastCommit()
