@@ -40,14 +40,13 @@ func TestAPersonSettlesAnUnknownRefundAndHandsBack(t *testing.T) {
 		}
 		notices <- gjson.ParseBytes(body)
 	})
-	admin := w.api(adminKey)
 
 	require.Equal(t, events.StatusHandoff, w.say(`refund {"order_id": "1001"}`).Status)
 	opened := await(t, notices)
 	require.Equal(t, []string{"handoff.opened", "ann", "1"}, []string{opened.Get("type").Str, opened.Get("data.user").Str, opened.Get("data.unknown").Raw})
 
 	w.restart()
-	admin = w.api(adminKey)
+	admin := w.api(adminKey)
 	customer := admin.stream("GET "+annPath+"/replies?session=default", "")
 	customer.next("open")
 	asked := len(w.asked("execute"))

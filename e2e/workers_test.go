@@ -143,7 +143,7 @@ func TestHealthEndpoints(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{agent: echoAgent, model: obedient})
 	w.say("hello")
-	for path, want := range map[string]string{"/healthz": "ok", "/readyz": "ok", "/metrics": `skillbus_handler_execution_time_seconds_count{handler_name="execute"`} {
+	for path, want := range map[string]string{"/healthz": "ok", "/readyz": "ok", "/metrics": `skillbus_handler_execution_time_seconds_count{handler_name="input"`} {
 		require.Eventually(t, func() bool {
 			response, err := http.Get(w.Site.URL + path)
 			require.NoError(t, err)
