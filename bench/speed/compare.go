@@ -24,7 +24,7 @@ type contender struct {
 
 func (r *runner) contenders() []contender {
 	return []contender{
-		{"skillbus", 10 * atOnce, func(ctx context.Context, at site) (system, error) { return r.serve(ctx, at, nil) }},
+		{"skillbus", 10 * atOnce, func(ctx context.Context, at site) (system, error) { return r.serve(ctx, at, plan{}) }},
 		{"LangGraph.js with Postgres", atOnce, r.langGraph},
 		{"Eino, storing nothing", 10 * atOnce, r.eino},
 	}

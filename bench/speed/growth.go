@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"path/filepath"
 	"strings"
-	"testing/fstest"
 	"time"
 
 	"skillbus/internal/bus"
@@ -22,7 +20,7 @@ func (r *runner) growth(ctx context.Context) error {
 		row(name, ms(small.cpu), ms(large.cpu), times(large.cpu, small.cpu))
 	}
 	var small, large result
-	err := r.with(ctx, english, 0, false, func(o *ours) (err error) {
+	err := r.with(ctx, newSite(english, 0), plan{}, func(o *ours) (err error) {
 		if small, err = window(ctx, o, 8*atOnce, 15, 10); err == nil {
 			large, err = window(ctx, o, atOnce, 960, 80)
 		}
@@ -34,7 +32,7 @@ func (r *runner) growth(ctx context.Context) error {
 	compare("turns 16–25, and 961–1,040", small, large)
 
 	var stored string
-	err = r.with(ctx, english, 0, false, func(o *ours) (err error) {
+	err = r.with(ctx, newSite(english, 0), plan{}, func(o *ours) (err error) {
 		if small, err = typical(ctx, o, o.site, 2*atOnce); err != nil {
 			return err
 		}
@@ -72,26 +70,13 @@ func window(ctx context.Context, o *ours, users, before, turns int) (result, err
 	return measure(ctx, o, o.backend, l)
 }
 
-// withSkills adds skills whose triggers are made of the words of the workload's rules, so that the router must weigh them.
-func (r *runner) withSkills(ctx context.Context, count int) (result, error) {
+func (r *runner) withSkills(ctx context.Context, count int) (got result, err error) {
 	at := newSite(english, 0)
-	defer at.Close()
-	files, words, random := agentFiles(at.workload()), strings.Fields(english.summary+" "+english.product), rand.New(rand.NewPCG(1, 2))
-	for i := 1; i < count; i++ {
-		var triggers []string
-		for range 5 {
-			pick := func() string { return strings.Trim(words[random.IntN(len(words))], ".,") }
-			triggers = append(triggers, fmt.Sprintf("%s %s topic%d %s", pick(), pick(), i, pick()))
-		}
-		files[fmt.Sprintf("skills/other-%d/SKILL.md", i)] = &fstest.MapFile{Data: fmt.Appendf(nil,
-			"---\nname: other-%d\ndescription: Answers questions on topic%d.\ntriggers: [%s]\n---\nHelp with it.\n", i, i, strings.Join(triggers, ", "))}
-	}
-	o, err := r.serve(ctx, at, files)
-	if err != nil {
-		return result{}, err
-	}
-	defer o.stop()
-	return typical(ctx, o, at, 5*atOnce)
+	err = r.with(ctx, at, plan{files: manySkills(english, count)}, func(o *ours) error {
+		got, err = typical(ctx, o, at, 4*atOnce)
+		return err
+	})
+	return got, err
 }
 
 func storedBytes(o *ours, turns int) (string, error) {
@@ -125,7 +110,7 @@ func (r *runner) tracer(ctx context.Context) error {
 	}
 	at := newSite(english, 0)
 	defer at.Close()
-	o, err := r.serve(ctx, at, nil, "--workers", "router,assembler,executor,summarizer")
+	o, err := r.serve(ctx, at, plan{flags: []string{"--workers", "router,assembler,executor,summarizer"}})
 	if err != nil {
 		return err
 	}

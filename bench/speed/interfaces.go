@@ -1,70 +1,96 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
+	"skillbus/internal/clustertest"
 	"skillbus/internal/worker"
 )
 
-// doors times the workload through each interface, in Chinese, and with each worker in a process of its own.
+// variant is the workload with one thing changed.
+type variant struct {
+	name           string
+	door           door
+	language       language
+	toolKind       string
+	resultBytes    int
+	apart, cluster bool
+}
+
+// doors times the workload through each interface, and with each kind of tool and of deployment.
 func (r *runner) doors(ctx context.Context) error {
 	if err := r.build(worker.Names...); err != nil {
 		return err
 	}
+	wordy := func(l language) language {
+		l.question += strings.Repeat(l.summary, 4)
+		return l
+	}
 	heading("", "turns/s", "CPU ms a turn", "one user, p50 ms")
-	for _, c := range []struct {
-		name     string
-		door     door
-		language language
-		apart    bool
-	}{
-		{"NATS", overNATS, english, false},
-		{"NATS, in Chinese", overNATS, chinese, false},
-		{"NATS, a process for each worker", overNATS, english, true},
-		{"HTTP", overHTTP, english, false},
-		{"HTTP, streamed in 10 pieces", overSSE(func(int) {}), english, false},
-		{"OpenAI endpoint", overOpenAI, english, false},
+	for _, v := range []variant{
+		{name: "NATS"},
+		{name: "HTTP", door: overHTTP},
+		{name: "HTTP, streamed in 10 pieces", door: overSSE(func(int) {})},
+		{name: "OpenAI endpoint", door: overOpenAI},
+		{name: "Chinese", language: chinese},
+		{name: "Messages and results ten times as long", language: wordy(english), resultBytes: 10_000},
+		{name: "The same in Chinese", language: wordy(chinese), resultBytes: 10_000},
+		{name: "A `write` tool", toolKind: `"http": {"url": "${BACKEND}/tool"}`},
+		{name: "An MCP tool", toolKind: `"effect": "read", "mcp": {"url": "${BACKEND}/mcp"}`},
+		{name: "A command tool (curl)", toolKind: `"effect": "read", "command": ["curl", "-s", "--data-binary", "@-", "URL/tool"]`},
+		{name: "A process for each worker", apart: true},
+		{name: "Three brokers with TLS, whose CPU is not counted", cluster: true},
 	} {
-		err := r.with(ctx, c.language, 0, c.apart, func(o *ours) error {
-			o.door = c.door
-			many, err := typical(ctx, o, o.site, 5*atOnce)
-			if err != nil {
-				return err
-			}
-			one, err := alone(ctx, o, o.site)
-			row(c.name, whole(many.perSecond), ms(many.cpu), ms(one.p50))
-			return err
-		})
-		if err != nil {
-			return fmt.Errorf("%s: %w", c.name, err)
+		if err := r.try(ctx, v); err != nil {
+			return fmt.Errorf("%s: %w", v.name, err)
 		}
 	}
-	return r.with(ctx, english, 0, false, func(o *ours) error { return firstToken(ctx, o) })
+	return r.with(ctx, newSite(english, 0), plan{}, func(o *ours) error { return firstToken(ctx, o) })
 }
 
-// with lends a server. Apart gives each worker a process of its own.
-func (r *runner) with(ctx context.Context, l language, delay time.Duration, apart bool, use func(*ours) error) error {
-	at := newSite(l, delay)
-	defer at.Close()
-	var flags []string
-	if apart {
-		flags = []string{"--workers", "none"}
+func (r *runner) try(ctx context.Context, v variant) error {
+	at := newSite(cmp.Or(v.language, english), 0)
+	at.resultBytes = cmp.Or(v.resultBytes, at.resultBytes)
+	p := plan{files: agentFiles(at.workload(), strings.Replace(cmp.Or(v.toolKind, readOverHTTP), "URL", at.URL, 1)), environ: []string{"SKILLBUS_ALLOW_COMMANDS=true"}}
+	if v.apart {
+		p.flags = []string{"--workers", "none"}
 	}
-	o, err := r.serve(ctx, at, nil, flags...)
-	if err != nil {
-		return err
-	}
-	defer o.stop()
-	for i := 0; apart && i < len(worker.Names); i++ {
-		if err := o.add(ctx, worker.Names[i], nil); err != nil {
+	if v.cluster {
+		cluster, err := clustertest.Start(ctx, filepath.Join(r.dir, "cluster"))
+		if err != nil {
 			return err
 		}
-		o.local.Tracing = true
+		defer cluster.Stop()
+		p.environ = cluster.Environ("admin")
 	}
-	return use(o)
+	return r.with(ctx, at, p, func(o *ours) error {
+		for i := 0; v.apart && i < len(worker.Names); i++ {
+			if err := o.add(ctx, worker.Names[i], nil); err != nil {
+				return err
+			}
+			o.local.Tracing = true
+		}
+		if v.door != nil {
+			o.door = v.door
+		}
+		// One round, which a first and short one sizes to some seconds.
+		many, err := measure(ctx, o, o.backend, fresh(atOnce, 5, atOnce))
+		if err == nil {
+			many, err = measure(ctx, o, o.backend, fresh(atOnce*max(1, int(many.perSecond)/150), turnsEach, atOnce))
+		}
+		if err != nil {
+			return err
+		}
+		one, err := alone(ctx, o, o.site)
+		row(v.name, whole(many.perSecond), ms(many.cpu), ms(one.p50))
+		return err
+	})
 }
 
 func firstToken(ctx context.Context, o *ours) error {
@@ -90,7 +116,7 @@ func (r *runner) scale(ctx context.Context) error {
 	}
 	at := newSite(english, 100*time.Millisecond)
 	defer at.Close()
-	o, err := r.serve(ctx, at, nil, "--workers", "router,assembler,summarizer,tracer")
+	o, err := r.serve(ctx, at, plan{flags: []string{"--workers", "router,assembler,summarizer,tracer"}})
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,7 @@ var parts = []part{
 	{"scale", (*runner).scale},
 	{"growth", (*runner).growth},
 	{"tracer", (*runner).tracer},
+	{"commands", (*runner).commands},
 }
 
 // runner has the folder of one run, and the programs that were built for it.

@@ -20,6 +20,7 @@ import (
 
 	"skillbus/internal/bus"
 	"skillbus/internal/config"
+	"skillbus/internal/daemon"
 	"skillbus/internal/worker"
 )
 
@@ -32,16 +33,19 @@ type site struct {
 }
 
 func newSite(l language, delay time.Duration) site {
-	b := &backend{language: l, delay: delay}
+	b := &backend{language: l, delay: delay, resultBytes: 1000}
 	return site{b, httptest.NewServer(b.handler())}
 }
 
+// readOverHTTP is the workload's kind of tool.
+const readOverHTTP = `"effect": "read", "http": {"method": "POST", "url": "${BACKEND}/tool"}`
+
 // agentFiles is the workload as an agent of one skill.
-func agentFiles(w workload) fstest.MapFS {
+func agentFiles(w workload, toolKind string) fstest.MapFS {
 	var tools []string
 	for _, tool := range w.Tools {
 		spec, _ := json.Marshal(tool) // it is valid JSON
-		tools = append(tools, strings.TrimSuffix(string(spec), "}")+`, "effect": "read", "http": {"method": "POST", "url": "${BACKEND}/tool"}}`)
+		tools = append(tools, strings.TrimSuffix(string(spec), "}")+", "+toolKind+"}")
 	}
 	return fstest.MapFS{
 		"agent.yaml":               {Data: []byte("name: bench\nenv: [BACKEND]\n")},
@@ -55,6 +59,7 @@ type ours struct {
 	site
 	bin, dir string
 	running  []*process
+	environ  []string
 	bus      *bus.Bus
 	local    config.Server
 	// door is the interface that turns come through.
@@ -63,19 +68,37 @@ type ours struct {
 	ready time.Duration
 }
 
-// serve starts a server on a new data folder. With no files, it serves the workload.
-func (r *runner) serve(ctx context.Context, at site, files fstest.MapFS, flags ...string) (_ *ours, err error) {
-	o := &ours{site: at, bin: r.bin, door: overNATS}
+// plan says how a server differs from the usual.
+type plan struct {
+	// files is the agent, if it is not the workload's.
+	files          fstest.MapFS
+	flags, environ []string
+}
+
+// serve starts a server on a new data folder.
+func (r *runner) serve(ctx context.Context, at site, p plan) (_ *ours, err error) {
+	o := &ours{site: at, bin: r.bin, door: overNATS, environ: p.environ}
 	if o.dir, err = os.MkdirTemp(r.dir, "server"); err != nil {
 		return nil, err
 	}
-	if files == nil {
-		files = agentFiles(at.workload())
+	if p.files == nil {
+		p.files = agentFiles(at.workload(), readOverHTTP)
 	}
-	if err := os.CopyFS(filepath.Join(o.dir, "agent"), files); err != nil {
+	if err := os.CopyFS(filepath.Join(o.dir, "agent"), p.files); err != nil {
 		return nil, err
 	}
-	return o, o.boot(ctx, flags...)
+	return o, o.boot(ctx, p.flags...)
+}
+
+// with lends a server, and then closes it and its site.
+func (r *runner) with(ctx context.Context, at site, p plan, use func(*ours) error) error {
+	defer at.Close()
+	o, err := r.serve(ctx, at, p)
+	if err != nil {
+		return err
+	}
+	defer o.stop()
+	return use(o)
 }
 
 func (o *ours) boot(ctx context.Context, flags ...string) (err error) {
@@ -91,7 +114,7 @@ func (o *ours) boot(ctx context.Context, flags ...string) (err error) {
 	if o.local.ClickHouseDSN == "" {
 		err = errors.New("the server has no ClickHouse")
 	} else {
-		o.bus, err = bus.Connect(ctx, o.local.NATSURL, "bench", 0)
+		o.bus, err = o.connect(ctx, c.DataDir)
 	}
 	if err != nil {
 		o.stop()
@@ -99,11 +122,20 @@ func (o *ours) boot(ctx context.Context, flags ...string) (err error) {
 	return err
 }
 
+func (o *ours) connect(ctx context.Context, dataDir string) (*bus.Bus, error) {
+	c, err := config.FromEnviron(o.environ)
+	if err != nil {
+		return nil, err
+	}
+	c.DataDir = dataDir
+	return daemon.Connect(ctx, c, "bench")
+}
+
 // command prepares one of the project's programs, to run beside the server.
 func (o *ours) command(program string, environ []string, args ...string) *exec.Cmd {
 	command := exec.Command(filepath.Join(o.bin, program), args...)
 	command.Dir = o.dir
-	command.Env = cleanEnviron(append(environ, "OPENAI_BASE_URL="+o.URL+"/v1", "SKILLBUS_MODEL=main", "BACKEND="+o.URL, "SKILLBUS_ADMIN_KEY="+adminKey)...)
+	command.Env = cleanEnviron(append(slices.Concat(o.environ, environ), "OPENAI_BASE_URL="+o.URL+"/v1", "SKILLBUS_MODEL=main", "BACKEND="+o.URL, "SKILLBUS_ADMIN_KEY="+adminKey)...)
 	return command
 }
 

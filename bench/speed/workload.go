@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"skillbus/internal/tokens"
 )
@@ -67,6 +70,8 @@ func (l language) workload() workload {
 // that is timed.
 type backend struct {
 	language
+	// resultBytes is the size of the tool's answer.
+	resultBytes int
 	// delay is how long the model thinks.
 	delay time.Duration
 	// firstTokens holds, by order, when a streamed answer began.
@@ -77,7 +82,18 @@ type backend struct {
 func (b *backend) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/chat/completions", b.complete)
-	mux.HandleFunc("POST /tool", b.tool)
+	mux.HandleFunc("POST /tool", func(w http.ResponseWriter, r *http.Request) {
+		arguments, _ := io.ReadAll(r.Body)
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(b.order(arguments))
+	})
+	tools := mcp.NewServer(&mcp.Implementation{Name: "orders", Version: "1"}, nil)
+	for _, spec := range b.workload().Tools {
+		tools.AddTool(&mcp.Tool{Name: spec.Name, InputSchema: spec.Parameters}, func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(b.order(bytes.Clone(r.Params.Arguments)))}}}, nil
+		})
+	}
+	mux.Handle("/mcp", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, &mcp.StreamableHTTPOptions{JSONResponse: true}))
 	mux.HandleFunc("GET /workload", func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(b.workload()) })
 	return mux
 }
@@ -128,17 +144,15 @@ func (b *backend) complete(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, "data: "+start+`"delta":{`+message+"},"+finish+"\n\ndata: [DONE]\n\n")
 }
 
-// tool answers with an order of 1 KB, whose values differ from call to call.
-func (b *backend) tool(w http.ResponseWriter, r *http.Request) {
-	arguments, _ := io.ReadAll(r.Body)
+// order is the tool's answer, whose values differ from call to call.
+func (b *backend) order(arguments []byte) []byte {
 	b.calls.Add(1)
 	order := fmt.Appendf(bytes.TrimSuffix(bytes.TrimSpace(arguments), []byte("}")), `,"status":"shipped","tracking":"TRK%d","placed":"2026-%02d-%02d","items":[`, rand.Int32(), 1+rand.IntN(12), 1+rand.IntN(28))
-	for len(order) < 900 {
+	for len(order) < b.resultBytes-100 {
 		order = fmt.Appendf(order, `{"sku":"SKU-%d","name":%q,"colour":%q,"quantity":%d,"price":%d.%02d,"gift_wrapped":false},`,
 			100000+rand.IntN(900000), b.product, []string{"red", "navy", "white"}[rand.IntN(3)], 1+rand.IntN(3), 5+rand.IntN(95), rand.IntN(100))
 	}
-	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write(append(order[:len(order)-1], `],"note":"Leave it with the neighbour."}`...))
+	return append(order[:len(order)-1], `],"note":"Leave it with the neighbour."}`...)
 }
 
 const orderDigits = 7
