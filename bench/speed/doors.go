@@ -77,7 +77,8 @@ func overSSE(first func(order int)) door {
 						return "", err
 					} else if event.Type != "delta" {
 						continue
-					} else if text == "" {
+					}
+					if text == "" {
 						first(order)
 					}
 					text += gjson.Get(event.Data, "text").Str
