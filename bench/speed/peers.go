@@ -133,7 +133,7 @@ func (r *runner) postgres(ctx context.Context) (_ *process, url string, _ error)
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	_ = listener.Close()
 	create := exec.Command(initdb, "-D", dir, "-U", "bench", "-A", "trust")
-	serve := exec.Command(filepath.Join(filepath.Dir(initdb), "postgres"), "-D", dir, "-h", "127.0.0.1", "-p", port, "-k", dir)
+	serve := exec.Command(filepath.Join(filepath.Dir(initdb), "postgres"), "-D", dir, "-h", "127.0.0.1", "-p", port, "-k", dir, "-c", "log_min_messages=log")
 	create.SysProcAttr, create.Dir, serve.SysProcAttr, serve.Dir = owner, dir, owner, dir
 	if output, err := create.CombinedOutput(); err != nil {
 		return nil, "", fmt.Errorf("initdb: %w: %s", err, output)
