@@ -92,6 +92,10 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 	} {
 		admin.refused(c.route, c.body, c.status, c.cause)
 	}
+	astray := admin.open("GET "+annPath+"/turns", "")
+	defer astray.Body.Close()
+	text, _ := io.ReadAll(astray.Body)
+	require.Contains(t, string(text), `"code":"no_such_route"`)
 	require.Empty(t, w.records(bus.Input, "chat.in.>"))
 	// JSON that grows when it is escaped is still within the limit.
 	admin.ok(postTurn, `{"text": "`+strings.Repeat("< ", events.MaxTurnBytes/8)+`"}`)

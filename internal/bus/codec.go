@@ -60,6 +60,12 @@ var (
 	scratch = sync.Pool{New: func() any { return &buffers{} }}
 )
 
+// Skipped stands for a field that a reader does not need.
+type Skipped struct{}
+
+// UnmarshalCBOR implements cbor.Unmarshaler.
+func (*Skipped) UnmarshalCBOR([]byte) error { return nil }
+
 type buffers struct {
 	plain  bytes.Buffer
 	packed []byte

@@ -69,6 +69,9 @@ func Mount(site *daemon.Site, b *bus.Bus, releases *release.Store, c *config.Con
 	g.Admin("GET "+sessionPath+"/desk", g.getDesk)
 	g.Admin("POST "+sessionPath+"/desk", g.postDesk)
 	g.Open("GET /v1/openapi.json", serveOpenAPI)
+	g.Open("/v1/", func(_ http.ResponseWriter, r *http.Request) error {
+		return Refuse(http.StatusNotFound, "no_such_route", "there is no route %s %.200s; GET /v1/openapi.json lists them", r.Method, r.URL.Path)
+	})
 
 	// Credentials travel in a header and never in a cookie, so another origin gains nothing by being let in.
 	browsers := cors.New(cors.Options{

@@ -95,6 +95,22 @@ func (m *Mailboxes) Read(ctx context.Context, record *bus.Record) (*events.Envel
 	return env, m.bus.Unpack(ctx, record, env)
 }
 
+// ReadBrief is Read without the session's mementos, which are the bulk of a record and serve only the next prompt.
+func (m *Mailboxes) ReadBrief(ctx context.Context, record *bus.Record) (*events.Envelope, error) {
+	var brief struct {
+		events.Envelope
+		Session *struct {
+			events.Session
+			Mementos bus.Skipped `json:"mementos"`
+		} `json:"session"`
+	}
+	err := m.bus.Unpack(ctx, record, &brief)
+	if brief.Session != nil {
+		brief.Envelope.Session = &brief.Session.Session
+	}
+	return &brief.Envelope, err
+}
+
 // commitBehind returns a user's last commit, given their last record. Its envelope is nil if there is none.
 func (m *Mailboxes) commitBehind(ctx context.Context, last *bus.Record) (c commit, err error) {
 	switch {

@@ -30,7 +30,7 @@ func (p *Pool) trace(msg *message.Message) ([]*message.Message, error) {
 	if mailbox.KindOf(&d.Record) == events.KindCheckpoint {
 		return nil, nil
 	}
-	env, err := p.mailboxes.Read(ctx, &d.Record)
+	env, err := p.mailboxes.ReadBrief(ctx, &d.Record)
 	if err == nil {
 		err = p.mailboxes.FillPrefixes(ctx, env)
 	}
