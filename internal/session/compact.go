@@ -33,23 +33,35 @@ var labels = []string{"name", "title", "status", "id", "code", "email", "名称"
 func isExact(key string, leaf gjson.Result) bool {
 	const longest = 80
 	key = strings.ToLower(key)
-	return len(leaf.String()) <= longest && (key == "" || strings.ContainsAny(leaf.String(), digits) ||
+	text := leaf.Raw
+	if leaf.Type != gjson.Number {
+		text = leaf.String()
+	}
+	return len(text) <= longest && (key == "" || strings.ContainsFunc(text, func(r rune) bool { return '0' <= r && r <= '9' }) ||
 		slices.ContainsFunc(labels, func(label string) bool { return strings.HasSuffix(key, label) }))
 }
 
 const addressOpen, addressClose = "«", "»"
 
 func isAddress(key string) bool {
-	return strings.HasSuffix(strings.ToLower(key), "address") || strings.HasSuffix(key, "地址")
+	return strings.EqualFold(key[max(0, len(key)-len("address")):], "address") || strings.HasSuffix(key, "地址")
 }
 
 // plain quotes only the text that could pass for structure.
 func plain(text string) string {
-	if text == "" || strings.ContainsAny(text, "|;{}[]\"\n\r") || strings.Contains(text, ",") && strings.Contains(text, ":") {
+	if text == "" || strings.ContainsFunc(text, isStructure) || strings.Contains(text, ",") && strings.Contains(text, ":") {
 		quoted, _ := template.JSON(text) // a string always encodes
 		return string(quoted)
 	}
 	return text
+}
+
+func isStructure(r rune) bool {
+	switch r {
+	case '|', ';', '{', '}', '[', ']', '"', '\n', '\r':
+		return true
+	}
+	return false
 }
 
 type cell struct{ key, text string }
@@ -92,7 +104,8 @@ func (c compactor) object(cells []cell) string {
 }
 
 // cells returns an object's fields, and in place of the inner objects that spread chooses, theirs.
-func (c compactor) cells(object gjson.Result, spread func(key, inner gjson.Result) bool) (cells []cell) {
+func (c compactor) cells(object gjson.Result, spread func(key, inner gjson.Result) bool) []cell {
+	cells := make([]cell, 0, 8)
 	for key, field := range object.ForEach {
 		if spread != nil && field.IsObject() && strings.Contains(field.Raw, ":") && !isAddress(key.Str) && spread(key, field) {
 			for _, inner := range c.cells(field, nil) {
@@ -124,6 +137,9 @@ func (c compactor) table(items []gjson.Result) string {
 	// An inner object becomes columns only if it has the same keys in every row.
 	shapes := map[string]int{}
 	for _, item := range items {
+		if !strings.Contains(item.Raw[1:], "{") {
+			continue
+		}
 		for key, field := range item.ForEach {
 			if field.IsObject() {
 				shapes[shape(key, field)]++
@@ -131,23 +147,21 @@ func (c compactor) table(items []gjson.Result) string {
 		}
 	}
 	alike := func(key, field gjson.Result) bool { return shapes[shape(key, field)] == len(items) }
-	var columns []string
-	position, copies := map[string]int{}, map[cell]int{}
 	for i, item := range items {
 		rows[i] = c.cells(item, alike)
-		for _, cell := range rows[i] {
-			copies[cell]++
-		}
+		filled += len(rows[i])
 	}
-	var common []cell
-	for i, row := range rows {
+	common := commonCells(rows)
+	var columns []string
+	position := map[string]int{}
+	for _, cell := range common {
+		position[cell.key] = -1
+	}
+	for _, row := range rows {
 		for _, cell := range row {
-			if _, known := position[cell.key]; copies[cell] != len(rows) && !known {
+			if _, known := position[cell.key]; !known {
 				position[cell.key], columns = len(columns), append(columns, cell.key)
-			} else if copies[cell] == len(rows) && i == 0 {
-				common = append(common, cell)
 			}
-			filled++
 		}
 	}
 	if columns == nil || 2*filled < len(rows)*len(columns) {
@@ -162,17 +176,31 @@ func (c compactor) table(items []gjson.Result) string {
 	for i, row := range rows {
 		texts := make([]string, len(columns))
 		for _, cell := range row {
-			if column, ok := position[cell.key]; ok {
+			if column := position[cell.key]; column >= 0 {
 				texts[column] = cell.text
 			}
 		}
 		lines[i] = strings.Join(texts, "|")
 	}
 	heading := strings.Join(columns, "|")
-	if common != nil {
+	if len(common) > 0 {
 		heading = "each " + c.object(common) + " " + heading
 	}
 	return "[" + heading + ": " + strings.Join(lines, "; ") + "]"
+}
+
+// commonCells returns the cells that every row has.
+func commonCells(rows [][]cell) (common []cell) {
+	for i, first := range rows[0] {
+		// Rows nearly always list their keys in one order. Only short ones are searched, to keep the work linear.
+		lacks := func(row []cell) bool {
+			return (i >= len(row) || row[i] != first) && (len(row) > 256 || !slices.Contains(row, first))
+		}
+		if !slices.ContainsFunc(rows[1:], lacks) {
+			common = append(common, first)
+		}
+	}
+	return common
 }
 
 func shape(key, object gjson.Result) string {

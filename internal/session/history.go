@@ -139,13 +139,14 @@ func (p *packer) repeats(m *events.Memento) bool {
 
 // addMementos shows each memento in its shortest form, so that every identifier is there before any detail.
 func (p *packer) addMementos() {
-	seen := map[string]bool{}
+	seen, fresh := make(map[string]bool, 128), make([]string, 0, 32)
 	for _, i := range p.visible {
 		m := &p.Mementos[i]
 		if p.repeats(m) {
 			continue
 		}
-		short, fresh := m.Brief, []string(nil)
+		short := m.Brief
+		fresh = fresh[:0]
 		if short.Tokens > shortMemento {
 			if !tokens.Within(headOf(m), p.left) {
 				continue

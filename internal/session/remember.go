@@ -95,7 +95,7 @@ func (s *State) outdate(ids []string) {
 	for i := range s.Mementos {
 		m := &s.Mementos[i]
 		if m.Tool != "" && !m.Decision && slices.ContainsFunc(Identifiers(headOf(m)), func(id string) bool { return slices.Contains(ids, id) }) {
-			m.Brief, m.Full = bare(m, func(string) bool { return false }), events.Counted{}
+			m.Brief, m.Full = bare(m, repeated()), events.Counted{}
 		}
 	}
 }
@@ -111,11 +111,11 @@ func headOf(m *events.Memento) string { return m.Brief.Text[:m.Head] }
 
 // bare is the least that is shown of a memento: its head, and those of its identifiers and addresses that are not yet seen.
 func bare(m *events.Memento, seen func(id string) bool) events.Counted {
-	var ids []string
+	ids := make([]string, 0, 16)
 	for rest := m.Brief.Text[m.Head:]; rest != ""; {
 		var before, address string
 		before, rest, _ = strings.Cut(rest, addressOpen)
-		ids = append(ids, Identifiers(before)...)
+		ids = appendIdentifiers(ids, before)
 		if address, rest, _ = strings.Cut(rest, addressClose); address != "" {
 			ids = append(ids, addressOpen+address+addressClose)
 		}
@@ -124,7 +124,10 @@ func bare(m *events.Memento, seen func(id string) bool) events.Counted {
 	if len(ids) == 0 && m.Tool == "" {
 		return events.Counted{}
 	}
-	return tokens.Counted(headOf(m) + strings.Join(append(ids, "…\n"), " "))
+	if text := headOf(m) + strings.Join(append(ids, "…\n"), " "); text != m.Brief.Text {
+		return tokens.Counted(text)
+	}
+	return m.Brief
 }
 
 // touch marks the mementos that hold an identifier of the text as just used.
@@ -167,7 +170,7 @@ func (s *State) bound(budget int) {
 			m.Full = events.Counted{}
 		}
 		if briefs+m.Brief.Tokens > budget && m.Brief.Tokens > longestCall {
-			m.Brief = bare(m, func(string) bool { return false })
+			m.Brief = bare(m, repeated())
 		}
 		if briefs += m.Brief.Tokens; briefs > 2*budget || rank >= maxMementos || m.Brief.Text == "" {
 			m.Brief = events.Counted{}

@@ -72,26 +72,39 @@ func isCode(word string) bool {
 
 // Identifiers returns the words of a text that could name one thing, each once: codes, addresses, dates and long
 // numbers, but not prices or times.
-func Identifiers(text string) (ids []string) {
-	text = tool.Narrow(text)
+func Identifiers(text string) []string {
+	return slices.DeleteFunc(appendIdentifiers(nil, text), repeated())
+}
+
+// repeated returns a function that reports whether it has been given a text before.
+func repeated() func(string) bool {
 	seen := map[string]bool{}
+	return func(text string) bool {
+		known := seen[text]
+		seen[text] = true
+		return known
+	}
+}
+
+func appendIdentifiers(ids []string, text string) []string {
+	text = tool.Narrow(text)
 	for start, end := range words(text) {
-		word, numerals := text[start:end], 0
-		for i := range len(word) {
-			if isDigit(word[i]) {
+		word, numerals, signs := text[start:end], 0, 0
+		for _, c := range []byte(word) {
+			if isDigit(c) {
 				numerals++
+			} else if c == '.' || c == ',' || c == ':' {
+				signs++
 			}
 		}
-		measure := numerals < len(word) && strings.Trim(word, digits+".,:") == ""
+		measure := signs > 0 && numerals+signs == len(word)
 		if len(word) < 4 || measure || numerals < 3 && !strings.Contains(word, "@") && (len(word) < 6 || !isCode(word)) {
 			continue
 		}
 		if start > 0 && text[start-1] == '#' {
 			word = text[start-1 : end]
 		}
-		if !seen[word] {
-			seen[word], ids = true, append(ids, word)
-		}
+		ids = append(ids, word)
 	}
 	return ids
 }
