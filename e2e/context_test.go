@@ -206,6 +206,7 @@ func TestATurnThatEndsMidCallDoesNotBreakTheNext(t *testing.T) {
 	w.tool("book", http.StatusBadGateway, "")
 	require.Equal(t, events.StatusHandoff, w.say("book a trip").Status)
 	require.Equal(t, events.CallUnknown, w.lastCommit().Calls[0].Status)
+	w.api(adminKey).ok("POST "+annDesk, fmt.Sprintf(`{"settle": [{"key": %q, "done": false}], "hand_back": true}`, w.lastCommit().Calls[0].Key))
 	// The model refuses a request in which a call has no result.
 	requireOK(t, w.ask("ann", events.Turn{Text: "my trip"}), "Done.")
 }

@@ -68,7 +68,9 @@ func TestATurnThatKillsItsWorkersTakesNoOtherWithIt(t *testing.T) {
 
 func TestABrokerThatRefusesWritesCostsATurnNoAttempts(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, setup{agent: echoAgent, model: obedient})
+	w := newWorld(t, setup{agent: echoAgent, model: obedient, bare: true})
+	w.work("router")
+	w.work("assembler", "executor")
 	tries := make(chan *nats.Msg, 100)
 	_, err := w.Bus.Conn.ChanSubscribe("turn.assemble.>", tries)
 	require.NoError(t, err)

@@ -44,6 +44,8 @@ type Delivery struct {
 	AckSubject  string
 	Epoch       string
 	Redelivered bool
+	// Follows is the input before this one on its subject, if that is known.
+	Follows uint64
 
 	mu    sync.Mutex
 	guard string
@@ -76,6 +78,7 @@ type Subscriber struct {
 	ackWait time.Duration
 	slots   chan struct{}
 	held    sync.Map
+	trail   trail
 	// busy counts the pulling loop, and each message until it is settled.
 	busy sync.WaitGroup
 
@@ -172,8 +175,15 @@ func (s *Subscriber) fetch(ctx context.Context, consumer jetstream.Consumer, epo
 		if s.queue.OnlyWith != "" && raw.Headers().Get(s.queue.OnlyWith) == "" {
 			_ = raw.Ack() // one that is lost only causes a redelivery
 		} else if metadata, err := raw.Metadata(); err == nil {
+			d := &Delivery{
+				Record: recordOf(raw, metadata),
+				Stream: s.queue.Stream, AckSubject: raw.Reply(), Epoch: epoch, Redelivered: metadata.NumDelivered > 1,
+			}
+			if s.queue.Stream == Input && !d.Redelivered {
+				d.Follows = s.trail.follow(d.Subject, d.Sequence)
+			}
 			s.slots <- struct{}{}
-			s.busy.Go(func() { s.deliver(ctx, raw, metadata, epoch, out) })
+			s.busy.Go(func() { s.deliver(ctx, d, raw, metadata.NumDelivered, out) })
 		}
 	}
 	if errors.Is(batch.Error(), context.Canceled) {
@@ -182,11 +192,7 @@ func (s *Subscriber) fetch(ctx context.Context, consumer jetstream.Consumer, epo
 	return batch.Error()
 }
 
-func (s *Subscriber) deliver(ctx context.Context, raw jetstream.Msg, metadata *jetstream.MsgMetadata, epoch string, out chan<- *message.Message) {
-	d := &Delivery{
-		Record: recordOf(raw, metadata),
-		Stream: s.queue.Stream, AckSubject: raw.Reply(), Epoch: epoch, Redelivered: metadata.NumDelivered > 1,
-	}
+func (s *Subscriber) deliver(ctx context.Context, d *Delivery, raw jetstream.Msg, deliveries uint64, out chan<- *message.Message) {
 	s.held.Store(d, nil)
 	defer func() {
 		s.held.Delete(d)
@@ -206,7 +212,7 @@ func (s *Subscriber) deliver(ctx context.Context, raw jetstream.Msg, metadata *j
 			_ = raw.Ack()
 		}
 	case <-msg.Nacked():
-		_ = raw.NakWithDelay(min(50*time.Millisecond<<min(metadata.NumDelivered, 10), s.ackWait))
+		_ = raw.NakWithDelay(min(50*time.Millisecond<<min(deliveries, 10), s.ackWait))
 	case <-ctx.Done():
 		_ = raw.Nak()
 	}

@@ -35,8 +35,8 @@ type Guard struct {
 	AckSubject string `json:"ack_subject"`
 	// Input is the guard's own sequence when the broker has just delivered it, and the head's when it is passed on.
 	Input uint64 `json:"input"`
-	// First says that the broker has just delivered it for the first time.
-	First bool `json:"-"`
+	// First is its delivery, if the broker has just made that for the first time.
+	First *bus.Delivery `json:"-"`
 }
 
 // ErrUnseen says that a guard's input is neither committed nor to be found, so the guard must be left unacked. If the
@@ -53,7 +53,7 @@ func (m *Mailboxes) Open(ctx context.Context, guard Guard, passed bool) (*events
 	}
 	var found *place
 	var err error
-	if guard.First {
+	if guard.First != nil {
 		found, err = m.recall(ctx, guard)
 	}
 	if found == nil && err == nil {
@@ -71,7 +71,7 @@ func (m *Mailboxes) Open(ctx context.Context, guard Guard, passed bool) (*events
 	at.Mailbox, at.Epoch, at.Input, at.Guard = guard.Mailbox, guard.Epoch, head.Sequence, guard.AckSubject
 	at.Base, at.LastReply = last.sequence, reply.Sequence
 	// An executor looks for the next input before it replies, so one that came after the reply has not been passed on.
-	at.Sole = guard.First && head.Sequence == guard.Input && !found.begun && head.Time.After(reply.Time)
+	at.Sole = guard.First != nil && head.Sequence == guard.Input && !found.begun && head.Time.After(reply.Time)
 	if err = m.readTurn(ctx, env, head); err == nil && env.Failure == nil {
 		err = errors.Join(m.findResend(ctx, env), m.admitRetry(ctx, env, head))
 	}

@@ -8,7 +8,7 @@ import (
 	"skillbus/pkg/events"
 )
 
-// Which commits a process keeps in memory, to spare a user's next turn two reads.
+// Which commits a process keeps in memory, to spare a user's next turn its reads.
 const (
 	recentUsers = 4096
 	recentBytes = 48 << 10
@@ -41,9 +41,11 @@ func (m *Mailboxes) recall(ctx context.Context, guard Guard) (*place, error) {
 	if !known || !m.recent.Remove(guard.Mailbox) || time.Since(last.replied) > recentTime || last.Position.Epoch != guard.Epoch {
 		return nil, nil
 	}
-	head, err := m.head(ctx, guard.Mailbox, guard.Epoch, last.commit)
-	if head == nil || head.Sequence != guard.Input {
-		return nil, err
+	head := &guard.First.Record
+	if guard.First.Follows != last.Position.Input {
+		if next, err := m.head(ctx, guard.Mailbox, guard.Epoch, last.commit); next == nil || next.Sequence != guard.Input {
+			return nil, err
+		}
 	}
 	if cut, err := m.bus.Erased(ctx, bus.OriginOf(&last.Position)); cut != nil || err != nil {
 		return nil, err

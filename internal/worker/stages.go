@@ -30,7 +30,11 @@ func (p *Pool) routeInput(msg *message.Message) ([]*message.Message, error) {
 		slog.Warn("a turn was dropped, as its subject has a wildcard and names nobody to reply to", "sequence", d.Sequence)
 		return nil, nil
 	}
-	env, err := p.mailboxes.Open(ctx, mailbox.Guard{Mailbox: name, Epoch: d.Epoch, AckSubject: d.AckSubject, Input: d.Sequence, First: isFirstTry(ctx, d)}, false)
+	guard := mailbox.Guard{Mailbox: name, Epoch: d.Epoch, AckSubject: d.AckSubject, Input: d.Sequence}
+	if isFirstTry(ctx, d) {
+		guard.First = d
+	}
+	env, err := p.mailboxes.Open(ctx, guard, false)
 	if errors.Is(err, mailbox.ErrUnseen) {
 		d.Keep()
 		return nil, nil
