@@ -21,26 +21,26 @@ func (r *runner) growth(ctx context.Context) error {
 	}
 	var small, large result
 	err := r.with(ctx, newSite(english, 0), plan{}, func(o *ours) (err error) {
-		if small, err = window(ctx, o, 8*atOnce, 15, 10); err == nil {
-			large, err = window(ctx, o, atOnce, 960, 80)
+		if small, err = window(ctx, o, 5*atOnce, 15, 10); err == nil {
+			large, err = window(ctx, o, atOnce/2, 950, 100)
 		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	compare("turns 16–25, and 961–1,040", small, large)
+	compare("turns 16–25, and 951–1,050", small, large)
 
 	var stored string
 	err = r.with(ctx, newSite(english, 0), plan{}, func(o *ours) (err error) {
-		if small, err = typical(ctx, o, o.site, 2*atOnce); err != nil {
+		if small, err = typical(ctx, o, o.site, atOnce); err != nil {
 			return err
 		}
-		if stored, err = storedBytes(o, (atOnce+rounds*2*atOnce)*turnsEach); err != nil {
+		if stored, err = storedBytes(o, (1+rounds)*atOnce*turnsEach); err != nil {
 			return err
 		}
 		if _, err = o.run(ctx, fresh(100_000, 1, 4*atOnce)); err == nil {
-			large, err = typical(ctx, o, o.site, 2*atOnce)
+			large, err = typical(ctx, o, o.site, atOnce)
 		}
 		return err
 	})
@@ -62,7 +62,7 @@ func (r *runner) growth(ctx context.Context) error {
 
 // window times some turns of conversations that are already under way.
 func window(ctx context.Context, o *ours, users, before, turns int) (result, error) {
-	l := fresh(users, before, atOnce)
+	l := fresh(users, before, atOnce/2)
 	if _, err := o.run(ctx, l); err != nil {
 		return result{}, err
 	}
@@ -73,7 +73,7 @@ func window(ctx context.Context, o *ours, users, before, turns int) (result, err
 func (r *runner) withSkills(ctx context.Context, count int) (got result, err error) {
 	at := newSite(english, 0)
 	err = r.with(ctx, at, plan{files: manySkills(english, count)}, func(o *ours) error {
-		got, err = typical(ctx, o, at, 4*atOnce)
+		got, err = typical(ctx, o, at, atOnce)
 		return err
 	})
 	return got, err
@@ -104,7 +104,7 @@ func folderBytes(dir string) (total int, _ error) {
 
 // tracer times the tracer on a backlog, and then a restart of serve, and serve with nothing to do.
 func (r *runner) tracer(ctx context.Context) error {
-	const users, idle = 40 * atOnce, 20 * time.Second
+	const users, idle = 25 * atOnce, 15 * time.Second
 	if err := r.build("tracer"); err != nil {
 		return err
 	}

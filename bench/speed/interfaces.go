@@ -80,9 +80,9 @@ func (r *runner) try(ctx context.Context, v variant) error {
 			o.door = v.door
 		}
 		// One round, which a first and short one sizes to some seconds.
-		many, err := measure(ctx, o, o.backend, fresh(atOnce, 5, atOnce))
+		many, err := measure(ctx, o, o.backend, fresh(atOnce, 8, atOnce))
 		if err == nil {
-			many, err = measure(ctx, o, o.backend, fresh(atOnce*max(1, int(many.perSecond)/150), turnsEach, atOnce))
+			many, err = measure(ctx, o, o.backend, fresh(atOnce*max(1, int(many.perSecond)/80), turnsEach, atOnce))
 		}
 		if err != nil {
 			return err
