@@ -37,7 +37,7 @@ func Main(program Program) {
 	context.AfterFunc(ctx, stop)
 	// The live heap is small and turns make much garbage, so the collector would run without pause. Untouched, this
 	// takes no memory itself.
-	headroom := make([]byte, 96<<20)
+	headroom := make([]byte, 64<<20)
 	status := Run(ctx, program, Process{os.Args[1:], os.Environ(), os.Stdin, os.Stdout, os.Stderr})
 	runtime.KeepAlive(headroom)
 	os.Exit(status)

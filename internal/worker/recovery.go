@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
@@ -31,6 +32,7 @@ type attemptKey struct{}
 // persist keeps a turn in hand while the broker is unavailable. Giving it back would count against it, as a crash does.
 func persist(handle message.HandlerFunc) message.HandlerFunc {
 	return func(msg *message.Message) (out []*message.Message, err error) {
+		growStack()
 		a := &attempt{}
 		defer func() {
 			if a.lane != nil {
@@ -81,4 +83,12 @@ func (p *Pool) countAttempt(ctx context.Context, d *bus.Delivery, env *events.En
 	}
 	a.counted, a.failure = true, env.Failure
 	return nil
+}
+
+// growStack gives a new goroutine the stack that a turn needs, while there is little of it to copy.
+//
+//go:noinline
+func growStack() {
+	var frame [12 << 10]byte
+	runtime.KeepAlive(&frame)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -93,7 +92,7 @@ func Start(b *bus.Bus, releases *release.Store, c *config.Config, names []string
 		return nil, err
 	}
 	measures := metrics.PrometheusMetricsBuilder{PrometheusRegistry: registry, Namespace: "skillbus", HandlerBuckets: prometheus.ExponentialBuckets(0.0005, 3, 13)}
-	p.router.AddMiddleware(roomy, measures.NewRouterMiddleware().Middleware, middleware.Recoverer, p.fence)
+	p.router.AddMiddleware(measures.NewRouterMiddleware().Middleware, middleware.Recoverer, p.fence)
 
 	for _, name := range Names {
 		if slices.Contains(names, name) {
@@ -177,18 +176,4 @@ func (p *Pool) Stop() error {
 		p.tracer.close()
 	}
 	return err
-}
-
-// roomy gives each message's new goroutine the stack that its handler needs, while there is little of it to copy.
-func roomy(handle message.HandlerFunc) message.HandlerFunc {
-	return func(msg *message.Message) ([]*message.Message, error) {
-		growStack()
-		return handle(msg)
-	}
-}
-
-//go:noinline
-func growStack() {
-	var frame [24 << 10]byte
-	runtime.KeepAlive(&frame)
 }
