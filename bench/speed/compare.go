@@ -83,7 +83,7 @@ func (r *runner) crowd(ctx context.Context) error {
 	const users = 2000
 	at := newSite(english, 500*time.Millisecond)
 	defer at.Close()
-	heading("", "turns a user", "turns/s", "p50 ms", "peak MB, without its database")
+	heading("", "turns a user", "turns/s", "p50 ms", "peak MiB, without its database")
 	var speeds []float64
 	for i, c := range r.contenders()[:2] {
 		s, err := c.start(ctx, at)
