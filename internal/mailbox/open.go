@@ -71,7 +71,7 @@ func (m *Mailboxes) Open(ctx context.Context, guard Guard, passed bool) (*events
 	at.Mailbox, at.Epoch, at.Input, at.Guard = guard.Mailbox, guard.Epoch, head.Sequence, guard.AckSubject
 	at.Base, at.LastReply = last.sequence, reply.Sequence
 	// An executor looks for the next input before it replies, so one that came after the reply has not been passed on.
-	at.Sole = guard.First != nil && head.Sequence == guard.Input && !found.begun && head.Time.After(reply.Time)
+	at.Sole = guard.First != nil && head.Sequence == guard.Input && !found.begun && head.Time.After(reply.Time) && (last.Envelope == nil || !last.Silent())
 	if err = m.readTurn(ctx, env, head); err == nil && env.Failure == nil {
 		err = errors.Join(m.findResend(ctx, env), m.admitRetry(ctx, env, head))
 	}
