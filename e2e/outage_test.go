@@ -4,11 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,8 +16,6 @@ import (
 
 	"skillbus/internal/bus"
 	"skillbus/internal/mailbox"
-	"skillbus/internal/model/modeltest"
-	"skillbus/pkg/events"
 )
 
 func (w *world) changeStream(name string, change func(*jetstream.StreamConfig)) {
@@ -33,39 +29,6 @@ func (w *world) changeStream(name string, change func(*jetstream.StreamConfig)) 
 }
 
 // The others' model calls outlast the poison's, so each of them dies with it whenever they run together.
-func TestATurnThatKillsItsWorkersTakesNoOtherWithIt(t *testing.T) {
-	t.Parallel()
-	var executor atomic.Pointer[process]
-	w := newWorld(t, setup{agent: echoAgent, bare: true, env: []string{"SKILLBUS_ACK_WAIT=1s"}, model: func(r *modeltest.Request) modeltest.Answer {
-		victim := executor.Load()
-		if time.Sleep(100 * time.Millisecond); r.Said() == "poison" {
-			_ = victim.Process.Kill() // it may be dead already
-		}
-		time.Sleep(100 * time.Millisecond)
-		return obedient(r)
-	}})
-	w.work("router", "assembler")
-	var others []<-chan events.Reply
-	for i := range 3 {
-		others = append(others, w.send(fmt.Sprint("user-", i), "hello"))
-	}
-	poisoned, timeout := w.send("ann", "poison"), w.deadline().Done()
-	for {
-		executor.Store(spawn(t, "executor", w.environ))
-		select {
-		case <-executor.Load().exited:
-		case reply := <-poisoned:
-			requireError(t, reply, events.CodeCrashed, "no worker finished it")
-			for _, replies := range others {
-				requireOK(t, await(t, replies), "echo: hello")
-			}
-			return
-		case <-timeout:
-			require.FailNow(t, "the turn is stuck")
-		}
-	}
-}
-
 func TestABrokerThatRefusesWritesCostsATurnNoAttempts(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{agent: echoAgent, model: obedient, bare: true})

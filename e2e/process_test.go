@@ -91,6 +91,11 @@ func (p *process) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+func (p *process) kill() {
+	_ = p.Process.Kill() // it may be dead already
+	<-p.exited
+}
+
 func (p *process) said() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()

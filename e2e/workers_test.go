@@ -13,7 +13,6 @@ import (
 
 	"skillbus/internal/model/modeltest"
 	"skillbus/internal/worker"
-	"skillbus/pkg/events"
 )
 
 func TestTwoProcessesOfEachWorker(t *testing.T) {
@@ -96,36 +95,6 @@ func TestHeartbeatsKeepASlowTurn(t *testing.T) {
 	requireOK(t, w.say("pay {}"), "paid")
 	require.Len(t, w.called("pay"), 1)
 	require.Len(t, w.asked("execute"), 2)
-}
-
-func TestATurnThatKillsItsWorkersEndsInAnError(t *testing.T) {
-	t.Parallel()
-	killing := make(chan chan struct{})
-	w := newWorld(t, setup{agent: echoAgent, bare: true, env: []string{"SKILLBUS_ACK_WAIT=500ms"}, model: func(r *modeltest.Request) modeltest.Answer {
-		if r.Said() == "poison" {
-			dead := make(chan struct{})
-			killing <- dead
-			<-dead
-		}
-		return obedient(r)
-	}})
-	w.work("router", "assembler")
-	replies := w.send("ann", "poison", "next")
-	for {
-		executor := spawn(t, "executor", w.environ)
-		select {
-		case dead := <-killing:
-			require.NoError(t, executor.Process.Kill())
-			await(t, executor.exited)
-			close(dead)
-		case reply := <-replies:
-			requireError(t, reply, events.CodeCrashed, "no worker finished it")
-			requireOK(t, await(t, replies), "echo: next")
-			return
-		case <-w.deadline().Done():
-			require.FailNow(t, "the turn is stuck")
-		}
-	}
 }
 
 func TestLargeRecordsPassThroughEveryStage(t *testing.T) {

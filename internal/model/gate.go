@@ -6,7 +6,7 @@ import (
 	"skillbus/internal/skill"
 )
 
-// Gate holds an agent to its caps.
+// Gate is passed on the way to a model and back.
 type Gate interface {
 	// Enter blocks until the agent may call one of the models, or says why it may not. The caller must leave, once.
 	Enter(ctx context.Context, agent *skill.Agent, models ...string) (leave func(cost float64), err error)
@@ -20,7 +20,7 @@ func (c *Client) Behind(gate Gate) *Client {
 }
 
 func (c *Client) enter(ctx context.Context, request *Request) (leave func(cost float64), err error) {
-	if c.gate == nil || !request.Agent.Caps.Any() {
+	if c.gate == nil {
 		return func(float64) {}, nil
 	}
 	name, fallback := c.modelsFor(request)

@@ -31,6 +31,9 @@ func New(b *bus.Bus, ackWait time.Duration) *Keeper {
 
 // Enter implements model.Gate.
 func (k *Keeper) Enter(ctx context.Context, agent *skill.Agent, models ...string) (leave func(cost float64), err error) {
+	if !agent.Caps.Any() {
+		return func(float64) {}, nil
+	}
 	// Spending is checked on both sides of the wait: the first spares it, and the second sees what was spent during it.
 	if err := k.checkSpending(ctx, agent, models); err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"runtime"
+	"sync"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
@@ -25,6 +26,27 @@ type attempt struct {
 	again, counted bool
 	failure        *events.Error
 	lane           chan struct{}
+	// repair is the turn, if some worker has begun it before. waiting is held during one of its model calls.
+	repair  *events.Envelope
+	waiting sync.Mutex
+}
+
+func (a *attempt) enter(ctx context.Context, lane chan struct{}) error {
+	select {
+	case lane <- struct{}{}:
+		a.lane = lane
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// leave gives up the attempt's place, and returns the lane that it was in, or nil.
+func (a *attempt) leave() (lane chan struct{}) {
+	if lane, a.lane = a.lane, nil; lane != nil {
+		<-lane
+	}
+	return lane
 }
 
 type attemptKey struct{}
@@ -34,11 +56,7 @@ func persist(handle message.HandlerFunc) message.HandlerFunc {
 	return func(msg *message.Message) (out []*message.Message, err error) {
 		growStack()
 		a := &attempt{}
-		defer func() {
-			if a.lane != nil {
-				<-a.lane
-			}
-		}()
+		defer a.leave()
 		msg.SetContext(context.WithValue(msg.Context(), attemptKey{}, a))
 		err = bus.Persist(msg.Context(), func() error {
 			out, err = handle(msg)
@@ -58,7 +76,9 @@ func isFirstTry(ctx context.Context, d *bus.Delivery) bool {
 // countAttempt notes that a turn has been begun before, and fails one that has been too often.
 func (p *Pool) countAttempt(ctx context.Context, d *bus.Delivery, env *events.Envelope) error {
 	a, _ := ctx.Value(attemptKey{}).(*attempt)
-	env.Position.Repair = env.Position.Repair || !isFirstTry(ctx, d)
+	if env.Position.Repair = env.Position.Repair || !isFirstTry(ctx, d); env.Position.Repair {
+		a.repair = env
+	}
 	if a.counted && !env.Settled() {
 		env.Failure = a.failure
 	}
@@ -70,12 +90,8 @@ func (p *Pool) countAttempt(ctx context.Context, d *bus.Delivery, env *events.En
 		return err
 	}
 	if before > 0 && a.lane == nil {
-		lane := p.lanes[min(before, len(p.lanes))-1]
-		select {
-		case lane <- struct{}{}:
-			a.lane = lane
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := a.enter(ctx, p.lanes[min(before, len(p.lanes))-1]); err != nil {
+			return err
 		}
 	}
 	if err := p.mailboxes.Retry(ctx, env); err != nil {

@@ -82,7 +82,8 @@ func Start(b *bus.Bus, releases *release.Store, c *config.Config, names []string
 	board := newBoard(b)
 	p := &Pool{config: c, bus: b, mailboxes: mailbox.New(b, c.InputDeadline), releases: releases, lanes: newLanes(), stopped: make(chan error, 1)}
 	p.tools = tool.NewBox(c.Tools(board))
-	p.executor = &execute.Executor{Services: task.Services{Tools: p.tools, Archive: p.mailboxes}, Models: model.New(c.Models(), board).Behind(quota.New(b, c.AckWait))}
+	gate := excuser{quota.New(b, c.AckWait), p.mailboxes, c.AckWait / 2}
+	p.executor = &execute.Executor{Services: task.Services{Tools: p.tools, Archive: p.mailboxes}, Models: model.New(c.Models(), board).Behind(gate)}
 	p.whole = slices.Contains(names, "router") && slices.Contains(names, "assembler") && slices.Contains(names, "executor")
 	p.executing = semaphore.NewWeighted(int64(c.Concurrency))
 	p.mailboxes.MaxBacklog, p.mailboxes.KeepRecent = c.MaxBacklog, p.whole
