@@ -27,6 +27,8 @@ type Queue struct {
 	OnlyWith string
 	// MaxPending, if set, stops new deliveries while so many are unacked.
 	MaxPending int
+	// Batch, if set, makes each Watermill message, and so each slot, a batch of the broker's.
+	Batch *Batch
 }
 
 // Consumer returns the consumer's name. INPUT's holds the epoch, so that no ack reaches a stream that replaced its own.
@@ -35,39 +37,6 @@ func (b *Bus) Consumer(q Queue) string {
 		return q.Name + "-" + b.Epoch()
 	}
 	return q.Name
-}
-
-// Delivery is the broker's side of a Watermill message.
-type Delivery struct {
-	Record
-	Stream      string
-	AckSubject  string
-	Epoch       string
-	Redelivered bool
-	// Follows is the input before this one on its subject, if that is known.
-	Follows uint64
-
-	mu    sync.Mutex
-	guard string
-	kept  bool
-}
-
-type deliveryKey struct{}
-
-// DeliveryOf returns the delivery of a message from a Subscriber.
-func DeliveryOf(msg *message.Message) *Delivery {
-	delivery, _ := msg.Context().Value(deliveryKey{}).(*Delivery)
-	return delivery
-}
-
-// Keep leaves the message unacked when its handler succeeds. Someone else will ack it by its subject.
-func (d *Delivery) Keep() { d.kept = true }
-
-// Guard has another message's deadline extended for as long as this one is held.
-func (d *Delivery) Guard(ackSubject string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.guard = ackSubject
 }
 
 // Subscriber is a Watermill Subscriber for one Queue. It pulls only as many messages as it has free slots, and keeps
@@ -165,9 +134,24 @@ func (s *Subscriber) fetch(ctx context.Context, consumer jetstream.Consumer, epo
 	case <-s.pulling.Done():
 		return nil
 	}
+	deliver := func(d *Delivery) {
+		s.slots <- struct{}{}
+		s.busy.Go(func() { s.deliver(ctx, d, out) })
+	}
+	if s.queue.Batch != nil {
+		return s.gather(consumer, epoch, deliver)
+	}
 	waiting, cancel := context.WithTimeout(s.pulling, pullTime)
 	defer cancel()
-	batch, err := consumer.Fetch(min(maxPull, cap(s.slots)-len(s.slots)), jetstream.FetchContext(waiting))
+	return s.take(consumer, epoch, min(maxPull, cap(s.slots)-len(s.slots)), jetstream.FetchContext(waiting), func(d *Delivery) {
+		s.held.Store(d, nil)
+		deliver(d)
+	})
+}
+
+// take is one request for messages.
+func (s *Subscriber) take(consumer jetstream.Consumer, epoch string, most int, until jetstream.FetchOpt, each func(*Delivery)) error {
+	batch, err := consumer.Fetch(most, until)
 	if err != nil {
 		return err
 	}
@@ -176,14 +160,13 @@ func (s *Subscriber) fetch(ctx context.Context, consumer jetstream.Consumer, epo
 			_ = raw.Ack() // one that is lost only causes a redelivery
 		} else if metadata, err := raw.Metadata(); err == nil {
 			d := &Delivery{
-				Record: recordOf(raw, metadata),
+				Record: recordOf(raw, metadata), raw: raw, deliveries: metadata.NumDelivered,
 				Stream: s.queue.Stream, AckSubject: raw.Reply(), Epoch: epoch, Redelivered: metadata.NumDelivered > 1,
 			}
 			if s.queue.Stream == Input && !d.Redelivered {
 				d.Follows = s.trail.follow(d.Subject, d.Sequence)
 			}
-			s.slots <- struct{}{}
-			s.busy.Go(func() { s.deliver(ctx, d, raw, metadata.NumDelivered, out) })
+			each(d)
 		}
 	}
 	if errors.Is(batch.Error(), context.Canceled) {
@@ -192,8 +175,7 @@ func (s *Subscriber) fetch(ctx context.Context, consumer jetstream.Consumer, epo
 	return batch.Error()
 }
 
-func (s *Subscriber) deliver(ctx context.Context, d *Delivery, raw jetstream.Msg, deliveries uint64, out chan<- *message.Message) {
-	s.held.Store(d, nil)
+func (s *Subscriber) deliver(ctx context.Context, d *Delivery, out chan<- *message.Message) {
 	defer func() {
 		s.held.Delete(d)
 		<-s.slots
@@ -205,16 +187,13 @@ func (s *Subscriber) deliver(ctx context.Context, d *Delivery, raw jetstream.Msg
 	case <-ctx.Done():
 		msg.Nack()
 	}
-	// An ack or a nak that is lost only causes a later redelivery.
 	select {
 	case <-msg.Acked():
-		if !d.kept {
-			_ = raw.Ack()
-		}
+		d.settle(true, s.ackWait)
 	case <-msg.Nacked():
-		_ = raw.NakWithDelay(min(50*time.Millisecond<<min(deliveries, 10), s.ackWait))
+		d.settle(false, s.ackWait)
 	case <-ctx.Done():
-		_ = raw.Nak()
+		d.settle(false, 0)
 	}
 }
 
@@ -229,13 +208,9 @@ func (s *Subscriber) heartbeat(ctx context.Context) {
 		}
 		for key := range s.held.Range {
 			d, _ := key.(*Delivery)
-			d.mu.Lock()
-			for _, subject := range []string{d.AckSubject, d.guard} {
-				if subject != "" {
-					_ = s.bus.Conn.Publish(subject, []byte("+WPI")) // a missed beat only risks a duplicate, which is safe
-				}
+			for _, subject := range d.ackSubjects() {
+				_ = s.bus.Conn.Publish(subject, []byte("+WPI")) // a missed beat only risks a duplicate, which is safe
 			}
-			d.mu.Unlock()
 		}
 	}
 }

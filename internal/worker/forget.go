@@ -17,7 +17,11 @@ import (
 // fence is the middleware that drops the work of a forgotten user, before a handler or at its next write.
 func (p *Pool) fence(handle message.HandlerFunc) message.HandlerFunc {
 	return func(msg *message.Message) (out []*message.Message, err error) {
-		origin := originOf(bus.DeliveryOf(msg))
+		d := bus.DeliveryOf(msg)
+		if d.Parts != nil {
+			return handle(msg) // it has many users, and looks at each
+		}
+		origin := originOf(d)
 		msg.SetContext(bus.Fence(msg.Context(), origin))
 		if err = p.bus.CheckFence(msg.Context()); err == nil {
 			if out, err = handle(msg); err == nil {
@@ -85,7 +89,8 @@ func (p *Pool) dropMemory(key string) {
 }
 
 // insertUnforgotten leaves forgotten users out of a batch, and takes out again those who were erased during its insert.
-func (t *tracer) insertUnforgotten(ctx context.Context, batch []*events.Envelope) (err error) {
+// Late holds those from one try to the next.
+func (t *tracer) insertUnforgotten(ctx context.Context, store *warehouse.Warehouse, batch []*events.Envelope, late map[warehouse.Erasure]bool) (err error) {
 	batch = slices.DeleteFunc(slices.Clone(batch), func(env *events.Envelope) bool {
 		cut, failure := t.bus.Erased(ctx, bus.OriginOf(&env.Position))
 		err = errors.Join(err, failure)
@@ -95,23 +100,20 @@ func (t *tracer) insertUnforgotten(ctx context.Context, batch []*events.Envelope
 		return err
 	}
 	// An insert that fails may have stored some of its rows.
-	err = t.store.Insert(ctx, batch)
-	if t.late == nil {
-		t.late = map[warehouse.Erasure]bool{}
-	}
+	err = store.Insert(ctx, batch)
 	for _, env := range batch {
 		cut, failure := t.bus.Erased(ctx, bus.OriginOf(&env.Position))
 		if failure != nil {
 			return failure
 		} else if cut != nil {
-			t.late[warehouse.Erasure{Agent: env.Agent, User: env.User, Epoch: cut.Epoch, Input: cut.Through[bus.Input]}] = true
+			late[warehouse.Erasure{Agent: env.Agent, User: env.User, Epoch: cut.Epoch, Input: cut.Through[bus.Input]}] = true
 		}
 	}
-	for erasure := range t.late {
-		if _, err := t.store.Forget(ctx, erasure); err != nil {
+	for erasure := range late {
+		if _, err := store.Forget(ctx, erasure); err != nil {
 			return err
 		}
-		delete(t.late, erasure)
+		delete(late, erasure)
 	}
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -17,16 +19,38 @@ import (
 	"skillbus/pkg/events"
 )
 
-// A batch is sent when it is full, or this long after its first turn. A turn makes about three rows.
 const (
-	batchTurns = 2000
-	batchTime  = time.Second
-	insertTime = time.Minute
+	// While ClickHouse takes one batch, the next is read, and a third is gathered.
+	traceBatches = 3
+	insertTime   = time.Minute
 )
 
-// trace returns, and so acks, only once ClickHouse has the turn. During an outage the slots fill, and pulling stops.
+// Each insert has a fixed cost of some tens of milliseconds, and leaves parts to merge.
+var traceBatch = bus.Batch{Bytes: 48 << 20, Time: time.Second, Enough: 100}
+
+// trace returns, and so acks, only once ClickHouse has the batch. During an outage the slots fill, and pulling stops.
 func (p *Pool) trace(msg *message.Message) ([]*message.Message, error) {
-	ctx, d := msg.Context(), bus.DeliveryOf(msg)
+	ctx, parts := msg.Context(), bus.DeliveryOf(msg).Parts
+	batch := make([]*events.Envelope, 0, len(parts))
+	for _, d := range parts {
+		env, err := p.readTrace(ctx, d)
+		// An erasure also shows as a payload that is gone.
+		switch cut, failure := p.bus.Erased(ctx, originOf(d)); {
+		case failure != nil || bus.Unavailable(err):
+			return nil, errors.Join(failure, err)
+		case cut != nil:
+		case err != nil:
+			slog.Error("a record was not traced, and will be tried again", "sequence", d.Sequence, "error", err)
+			d.Refuse()
+		case env != nil:
+			batch = append(batch, env)
+		}
+	}
+	return nil, p.tracer.send(ctx, batch)
+}
+
+// readTrace returns nil for a record that is not traced.
+func (p *Pool) readTrace(ctx context.Context, d *bus.Delivery) (*events.Envelope, error) {
 	if mailbox.KindOf(&d.Record) == events.KindCheckpoint {
 		return nil, nil
 	}
@@ -41,35 +65,31 @@ func (p *Pool) trace(msg *message.Message) ([]*message.Message, error) {
 	if agent, _ := p.agent(ctx, &events.Envelope{Release: env.Release}); agent != nil && env.Session != nil {
 		env.Unabridged = assemble.Unabridged(agent, env)
 	}
-	return nil, p.tracer.add(ctx, env)
+	return env, nil
 }
 
 // Flush returns once ClickHouse has every turn that was committed before the call.
 func Flush(ctx context.Context, b *bus.Bus) error { return b.CatchUp(ctx, TraceQueue) }
 
-// tracer gathers envelopes into batches.
+// tracer is the way to ClickHouse.
 type tracer struct {
-	config  *config.Config
-	bus     *bus.Bus
-	entries chan entry
-	// hurried is closed at shutdown: batches go at once, and one that fails is given back.
+	config *config.Config
+	bus    *bus.Bus
+	// hurried is closed at shutdown, when a batch that fails is given back.
 	hurried chan struct{}
 	stop    context.CancelFunc
-	stopped chan struct{}
-	store   *warehouse.Warehouse
-	// late holds the users who were erased while their rows were being inserted.
-	late map[warehouse.Erasure]bool
-}
+	// failing spares the log a line for each try.
+	failing atomic.Bool
 
-type entry struct {
-	env    *events.Envelope
-	stored chan error
+	mu    sync.Mutex
+	store *warehouse.Warehouse
 }
 
 func newTracer(c *config.Config, b *bus.Bus) *tracer {
 	ctx, stop := context.WithCancel(context.Background())
-	t := &tracer{config: c, bus: b, entries: make(chan entry, batchTurns), hurried: make(chan struct{}), stop: stop, stopped: make(chan struct{})}
-	go t.run(ctx)
+	t := &tracer{config: c, bus: b, hurried: make(chan struct{}), stop: stop}
+	// The tables are made at once, so that queries work before the first turn.
+	go func() { _ = t.send(ctx, nil) }()
 	go t.tally(ctx)
 	return t
 }
@@ -78,71 +98,21 @@ func (t *tracer) hurry() { close(t.hurried) }
 
 func (t *tracer) close() {
 	t.stop()
-	<-t.stopped
-}
-
-func (t *tracer) add(ctx context.Context, env *events.Envelope) error {
-	e := entry{env, make(chan error, 1)}
-	for entries := t.entries; ; entries = nil {
-		select {
-		case entries <- e:
-		case err := <-e.stored:
-			return err
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func (t *tracer) run(ctx context.Context) {
-	defer close(t.stopped)
-	defer t.disconnect()
-	_ = t.send(ctx, nil) // the tables are made at once, so that queries work before the first turn
-	for ctx.Err() == nil {
-		batch := t.gather(ctx)
-		envelopes := make([]*events.Envelope, len(batch))
-		for i, e := range batch {
-			envelopes[i] = e.env
-		}
-		err := t.send(ctx, envelopes)
-		for _, e := range batch {
-			e.stored <- err
-		}
-	}
-}
-
-func (t *tracer) gather(ctx context.Context) (batch []entry) {
-	var full <-chan time.Time
-	var hurried <-chan struct{}
-	for len(batch) < batchTurns {
-		select {
-		case e := <-t.entries:
-			if batch = append(batch, e); len(batch) == 1 {
-				full, hurried = time.After(batchTime), t.hurried
-			}
-		case <-hurried:
-			full, hurried = time.After(batchTime/50), nil
-		case <-full:
-			return batch
-		case <-ctx.Done():
-			return batch
-		}
-	}
-	return batch
+	t.disconnect(nil)
 }
 
 // send tries until the batch is stored, or the process is stopping.
 func (t *tracer) send(ctx context.Context, batch []*events.Envelope) error {
 	pauses := backoff.ExponentialBackOff{InitialInterval: 200 * time.Millisecond, RandomizationFactor: 0.2, Multiplier: 2, MaxInterval: 5 * time.Second}
-	for failures := 0; ctx.Err() == nil; failures++ {
-		err := t.insert(ctx, batch)
+	for late := map[warehouse.Erasure]bool{}; ctx.Err() == nil; {
+		err := t.insert(ctx, batch, late)
 		if err == nil {
-			if failures > 0 {
+			if t.failing.Swap(false) {
 				slog.Info("ClickHouse is taking traces again")
 			}
 			return nil
 		}
-		if t.disconnect(); failures == 0 && ctx.Err() == nil {
+		if ctx.Err() == nil && !t.failing.Swap(true) {
 			slog.Warn("traces wait in their stream", "error", err)
 		}
 		select {
@@ -154,28 +124,47 @@ func (t *tracer) send(ctx context.Context, batch []*events.Envelope) error {
 	return ctx.Err()
 }
 
-func (t *tracer) insert(ctx context.Context, batch []*events.Envelope) error {
+func (t *tracer) insert(ctx context.Context, batch []*events.Envelope, late map[warehouse.Erasure]bool) error {
 	ctx, cancel := context.WithTimeout(ctx, insertTime)
 	defer cancel()
-	if t.store == nil {
-		// A local server's engine has a new address each time that it starts.
-		dsn, err := t.config.WarehouseDSN()
-		if err != nil {
-			return err
-		}
-		if t.store, err = warehouse.Open(warehouse.Options{DSN: dsn, Retention: t.bus.Retention(), Unmasked: t.config.UnmaskedTraces}); err != nil {
-			return err
-		}
-		if err := t.store.Migrate(ctx); err != nil {
-			return err
-		}
+	store, err := t.connect(ctx)
+	if err != nil {
+		return err
 	}
-	return t.insertUnforgotten(ctx, batch)
+	if err = t.insertUnforgotten(ctx, store, batch, late); err != nil {
+		t.disconnect(store)
+	}
+	return err
 }
 
-func (t *tracer) disconnect() {
+func (t *tracer) connect(ctx context.Context) (*warehouse.Warehouse, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if t.store != nil {
-		_ = t.store.Close() // it holds nothing unsent
+		return t.store, nil
+	}
+	// A local server's engine has a new address each time that it starts.
+	dsn, err := t.config.WarehouseDSN()
+	if err != nil {
+		return nil, err
+	}
+	store, err := warehouse.Open(warehouse.Options{DSN: dsn, Retention: t.bus.Retention(), Unmasked: t.config.UnmaskedTraces})
+	if err != nil {
+		return nil, err
+	}
+	if err := store.Migrate(ctx); err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	t.store = store
+	return store, nil
+}
+
+// disconnect closes a store, unless another batch has replaced it. Nil stands for any.
+func (t *tracer) disconnect(store *warehouse.Warehouse) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.store != nil && (store == nil || store == t.store) {
+		_ = t.store.Close() // an insert that it cuts short is made again
 		t.store = nil
 	}
 }

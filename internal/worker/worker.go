@@ -40,7 +40,7 @@ var (
 	AssembleQueue  = bus.Queue{Stream: bus.Stages, Name: "assembler", Filter: "turn.assemble.>"}
 	ExecuteQueue   = bus.Queue{Stream: bus.Stages, Name: "executor", Filter: "turn.execute.>"}
 	SummarizeQueue = bus.Queue{Stream: bus.Turns, Name: "summarizer", Filter: "turn.done.>", HeadersOnly: true, OnlyWith: mailbox.DueHeader}
-	TraceQueue     = bus.Queue{Stream: bus.Turns, Name: "tracer"}
+	TraceQueue     = bus.Queue{Stream: bus.Turns, Name: "tracer", Batch: &traceBatch}
 	HookQueue      = bus.Queue{Stream: bus.Hooks, Name: "executor"}
 )
 
@@ -144,7 +144,7 @@ func (p *Pool) add(name string) {
 		handle("summarize", SummarizeQueue, slots, p.summarize)
 	case "tracer":
 		p.tracer = newTracer(p.config, p.bus)
-		handle("trace", TraceQueue, 2*batchTurns, p.trace)
+		handle("trace", TraceQueue, traceBatches, p.trace)
 	}
 }
 

@@ -64,7 +64,7 @@ CREATE TABLE IF NOT EXISTS turn_rows (
 PARTITION BY toDate(time)
 ORDER BY (agent, time, epoch, input)
 SETTINGS ttl_only_drop_parts = 1, materialize_ttl_recalculate_only = 1,
-    old_parts_lifetime = 30, cleanup_delay_period = 10, max_cleanup_delay_period = 20;
+    min_bytes_for_wide_part = 268435456, old_parts_lifetime = 30, cleanup_delay_period = 10, max_cleanup_delay_period = 20;
 
 CREATE TABLE IF NOT EXISTS call_rows (
     agent LowCardinality(String),
@@ -98,7 +98,7 @@ PARTITION BY toDate(time)
 PRIMARY KEY (agent, time)
 ORDER BY (agent, time, epoch, input, late, position, key, start)
 SETTINGS ttl_only_drop_parts = 1, materialize_ttl_recalculate_only = 1,
-    old_parts_lifetime = 30, cleanup_delay_period = 10, max_cleanup_delay_period = 20;
+    min_bytes_for_wide_part = 268435456, old_parts_lifetime = 30, cleanup_delay_period = 10, max_cleanup_delay_period = 20;
 
 CREATE TABLE IF NOT EXISTS model_call_rows (
     agent LowCardinality(String),
@@ -136,7 +136,7 @@ PARTITION BY toDate(time)
 PRIMARY KEY (agent, time)
 ORDER BY (agent, time, epoch, input, late, position, key, start)
 SETTINGS ttl_only_drop_parts = 1, materialize_ttl_recalculate_only = 1,
-    old_parts_lifetime = 30, cleanup_delay_period = 10, max_cleanup_delay_period = 20;
+    min_bytes_for_wide_part = 268435456, old_parts_lifetime = 30, cleanup_delay_period = 10, max_cleanup_delay_period = 20;
 
 CREATE TABLE IF NOT EXISTS feedback_rows (
     agent LowCardinality(String),
@@ -155,7 +155,7 @@ CREATE TABLE IF NOT EXISTS feedback_rows (
 PARTITION BY toDate(time)
 ORDER BY (agent, time, epoch, input)
 SETTINGS ttl_only_drop_parts = 1, materialize_ttl_recalculate_only = 1,
-    old_parts_lifetime = 30, cleanup_delay_period = 10, max_cleanup_delay_period = 20;
+    min_bytes_for_wide_part = 268435456, old_parts_lifetime = 30, cleanup_delay_period = 10, max_cleanup_delay_period = 20;
 
 CREATE TABLE IF NOT EXISTS prefix_rows (
     id String,
