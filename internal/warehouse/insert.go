@@ -15,8 +15,9 @@ import (
 
 const day = 24 * time.Hour
 
-// insertSettings make a return mean "stored", and let a backlog span any number of days.
-var insertSettings = clickhouse.Settings{"async_insert": 0, "max_partitions_per_insert_block": 0}
+// insertSettings make a return mean "stored", and let a backlog span any number of days. Duplicates are left to FINAL,
+// as looking for them on the way in copies every row.
+var insertSettings = clickhouse.Settings{"async_insert": 0, "optimize_on_insert": 0, "max_partitions_per_insert_block": 0}
 
 // Insert stores commits and asides as one batch, and leaves the envelopes unchanged. Repeating it changes no total. A
 // row that can never be stored is logged and left out, so an error always means "try again later".

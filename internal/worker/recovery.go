@@ -105,6 +105,6 @@ func (p *Pool) countAttempt(ctx context.Context, d *bus.Delivery, env *events.En
 //
 //go:noinline
 func growStack() {
-	var frame [12 << 10]byte
+	var frame [26 << 10]byte
 	runtime.KeepAlive(&frame)
 }

@@ -1,5 +1,6 @@
 -- A redelivery repeats a row with the same key, which ReplacingMergeTree and the views' FINAL count once.
 -- Time comes early in each key, so that new parts do not overlap old ones and FINAL has little to merge.
+-- New parts are compact: one file to write and sync, and not two for each column.
 -- The short lifetime and cleanup periods take a forgotten user off the disk soon.
 
 CREATE TABLE IF NOT EXISTS turn_rows (
