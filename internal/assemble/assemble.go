@@ -82,7 +82,7 @@ func Build(t *task.Task, kit *Kit, options Options) *events.Prompt {
 	b.layer("turn", turnTokens, 0)
 
 	b.prompt.Messages = append(b.prompt.Messages,
-		events.Message{Role: events.RoleUser, Content: "<context>\n" + contextTag.ReplaceAllString(b.context.String(), "‹$1") + "</context>"},
+		events.Message{Role: events.RoleUser, Content: "<context>\n" + defuse(b.context.String()) + "</context>"},
 		events.Message{Role: events.RoleAssistant, Content: acknowledgement},
 		events.Message{Role: events.RoleUser, Content: text})
 	return b.prompt
@@ -97,6 +97,13 @@ const acknowledgement = "(Noted.)"
 
 // contextTag finds data that would pass for the end of the context.
 var contextTag = regexp.MustCompile(`<(\s*/?\s*(?i:context))`)
+
+func defuse(data string) string {
+	if !strings.Contains(data, "<") {
+		return data // a replacement copies it twice, even with no match
+	}
+	return contextTag.ReplaceAllString(data, "‹$1")
+}
 
 func (b *builder) layer(name string, size, budget int) {
 	b.prompt.Layers = append(b.prompt.Layers, events.Layer{Name: name, Tokens: size, Budget: budget})

@@ -10,6 +10,7 @@ import (
 
 	"skillbus/internal/session"
 	"skillbus/internal/skill"
+	"skillbus/internal/task"
 	"skillbus/internal/tokens"
 	"skillbus/internal/tool"
 	"skillbus/pkg/events"
@@ -39,7 +40,7 @@ func (b *builder) addFacts(options Options, text string, budget int) {
 		call := &options.Prefetched[i]
 		arguments, result, ok := session.Shown(s, call)
 		if ok {
-			shown := Result(call, tool.Refine(result, s.Prefetch[i].Keep), max(0, budget-used)*3/4)
+			shown := Result(b.Task, call, tool.Refine(result, s.Prefetch[i].Keep), max(0, budget-used)*3/4)
 			add(call.Tool, fmt.Sprintf("Fetched %s%s: %s\n", call.Tool, session.Compact(arguments), shown))
 		} else if call.Status != "" {
 			add(call.Tool, fmt.Sprintf("Fetching %s failed, so do not guess its result: %.200s\n", call.Tool, call.Error))
@@ -76,12 +77,12 @@ func (b *builder) addFacts(options Options, text string, budget int) {
 
 // Result writes a call's result for the model. One of more than limit tokens becomes an outline, with the way to load
 // the rest.
-func Result(call *events.Call, result json.RawMessage, limit int) string {
+func Result(t *task.Task, call *events.Call, result json.RawMessage, limit int) string {
 	text := string(result)
 	if parsed := gjson.Parse(text); parsed.Type == gjson.String && parsed.Str != "" {
 		text = parsed.Str
 	} else if len(text) > shortResult && len(text) < longestToken*limit {
-		text = session.Compact(result)
+		t.State(func(state *session.State) { text = state.Compact(result) })
 	}
 	if !tokens.Within(text, limit) {
 		text = fmt.Sprintf("Too long to show. Outline: %s\nTo read it, call %s with the query \"result %s\", and add a path such as items.0, or \"page 2\".",

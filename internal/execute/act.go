@@ -175,5 +175,5 @@ func (c *conversation) accept(call *events.Call) string {
 		return text
 	}
 	c.failures, c.outage = 0, nil
-	return assemble.Result(call, result, c.resultBudget())
+	return assemble.Result(c.Task, call, result, c.resultBudget())
 }

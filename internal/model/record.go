@@ -24,7 +24,7 @@ var (
 
 // Text returns an answer without the reasoning that some models put first.
 func Text(message events.Message) string {
-	return strings.TrimSpace(thinking.ReplaceAllString(message.Content, ""))
+	return strings.TrimSpace(message.Content[len(thinking.FindString(message.Content)):])
 }
 
 // JSON returns an answer's JSON, if it has the given shape.

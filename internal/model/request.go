@@ -92,13 +92,18 @@ func encodeRequest(name string, request *Request) ([]byte, error) {
 		b.WriteString("}}")
 	}
 	prefix := request.Prefix
-	b.Grow(len(prefix.Instructions) + len(prefix.Tools) + 4096)
+	system := systemMessage(prefix)
+	size := len(system) + len(prefix.Tools)
+	for i := range request.Messages {
+		size += 96 + len(request.Messages[i].Content)*9/8 // a guess at its framing and escapes
+	}
+	b.Grow(size)
 	if len(prefix.Tools) > 0 {
 		b.WriteString(`,"tools":`)
 		b.Write(prefix.Tools)
 	}
 	b.WriteString(`,"messages":[`)
-	b.Write(systemMessage(prefix))
+	b.Write(system)
 	for i := range request.Messages {
 		b.WriteByte(',')
 		b.addMessage(&request.Messages[i])

@@ -59,16 +59,16 @@ func (s *State) History(to *skill.Skill, text string, budget int) History {
 	p.addExchanges(maxRecent)
 	p.upgrade(verbatimTurns, func(m *events.Memento) events.Counted { return m.Full })
 
-	h := History{Exchanges: p.Recent[p.first:], Notes: p.notes(), Omitted: p.omissions()}
-	if showEntities {
-		h.Notes += entityLine(slices.DeleteFunc(slices.Clone(s.Entities), func(entity string) bool {
+	h := History{Exchanges: p.Recent[p.first:], Omitted: p.omissions()}
+	if h.Notes, h.Tokens = p.notes(); showEntities {
+		line := entityLine(slices.DeleteFunc(slices.Clone(s.Entities), func(entity string) bool {
 			return strings.Contains(h.Notes, entity) || p.says(entity)
 		}))
+		h.Notes, h.Tokens = h.Notes+line, h.Tokens+tokens.Count(line)
 	}
 	for _, exchange := range h.Exchanges {
 		h.Tokens += exchange.Tokens
 	}
-	h.Tokens += tokens.Count(h.Notes)
 	return h
 }
 
@@ -139,7 +139,7 @@ func (p *packer) repeats(m *events.Memento) bool {
 
 // addMementos shows each memento in its shortest form, so that every identifier is there before any detail.
 func (p *packer) addMementos() {
-	seen, fresh := make(map[string]bool, 128), make([]string, 0, 32)
+	seen, fresh := make(map[string]bool, 4*len(p.visible)), make([]string, 0, 32)
 	for _, i := range p.visible {
 		m := &p.Mementos[i]
 		if p.repeats(m) {
@@ -182,17 +182,18 @@ func (p *packer) addSummaries(reserve int) {
 	}
 }
 
-func (p *packer) notes() string {
-	var notes strings.Builder
+// notes joins the lines that are shown. No token spans two of them, so their counts add up.
+func (p *packer) notes() (text string, size int) {
+	lines := make([]string, 0, len(p.Summaries)+len(p.shown))
 	for i, summary := range p.Summaries {
 		if p.summaries[i] {
-			notes.WriteString(summary.Text)
+			lines, size = append(lines, summary.Text), size+summary.Tokens
 		}
 	}
 	for _, line := range p.shown {
-		notes.WriteString(line.Text)
+		lines, size = append(lines, line.Text), size+line.Tokens
 	}
-	return notes.String()
+	return strings.Join(lines, ""), size
 }
 
 func (p *packer) omissions() (omitted []events.Omission) {

@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -59,6 +60,19 @@ func (s *State) rememberSaid(said, replied string, budget int) {
 	s.Mementos = append(s.Mementos, m)
 }
 
+// Compact is the function Compact, which it calls once for each of a turn's results.
+func (s *State) Compact(result json.RawMessage) string {
+	text, known := s.compacted[string(result)]
+	if !known {
+		if s.compacted == nil {
+			s.compacted = map[string]string{}
+		}
+		text = Compact(result)
+		s.compacted[string(result)] = text
+	}
+	return text
+}
+
 func (s *State) rememberCall(call *events.Call, replied string, budget int) {
 	by := s.agent.Skill(call.Skill)
 	arguments, result, ok := Shown(by, call)
@@ -78,7 +92,7 @@ func (s *State) rememberCall(call *events.Call, replied string, budget int) {
 	} else {
 		s.Mementos = slices.DeleteFunc(s.Mementos, func(old events.Memento) bool { return headOf(&old) == head })
 	}
-	values, whole := Brief(result), cmp.Or(Compact(result), "nothing")
+	values, whole := Brief(result), cmp.Or(s.Compact(result), "nothing")
 	if len(whole) <= shortResult {
 		values = whole
 	}

@@ -30,6 +30,8 @@ type State struct {
 	events.Session
 	agent *skill.Agent
 	now   time.Time
+	// compacted holds the turn's results that have been shown to a model, which its mementos need again.
+	compacted map[string]string
 }
 
 // Begin copies an envelope's state.

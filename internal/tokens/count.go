@@ -1,7 +1,8 @@
 package tokens
 
 import (
-	"hash/maphash"
+	"math/bits"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"unicode"
@@ -10,16 +11,19 @@ import (
 	"github.com/tiktoken-go/tokenizer/codec"
 )
 
-// One endless word is counted in pieces of this size, so that its cost stays linear.
-const pieceBytes = 2048
+const (
+	// One endless word is counted in pieces of this size, so that its cost stays linear.
+	pieceBytes = 2048
+	slotBits   = 17
+)
 
 var (
 	encoding = sync.OnceValue(codec.NewO200kBase)
 
 	// The tokenizer's regular expression is slow and words repeat, so their counts are kept: each slot holds the top of
 	// a word's hash, and its count in the low byte.
-	counts [1 << 17]atomic.Uint64
-	seed   = maphash.MakeSeed()
+	counts [1 << slotBits]atomic.Uint64
+	seed   = rand.Uint64()
 )
 
 // Count returns the number of tokens in text.
@@ -35,33 +39,68 @@ func Count(text string) (total int) {
 // firstWord returns text up to the first place that no token can span: a space after anything visible, or the end of a
 // run of letters or digits.
 func firstWord(text string) string {
-	before := ' '
-	for i, r := range text {
-		inWord := unicode.IsLetter(before) || unicode.IsNumber(before)
-		if i >= pieceBytes || r == ' ' && !unicode.IsSpace(before) ||
-			inWord && !unicode.IsLetter(r) && !unicode.IsNumber(r) && r != '\'' && (r < utf8.RuneSelf || !unicode.IsMark(r)) {
-			return text[:i]
+	before, limit := blank, min(len(text), pieceBytes)
+	end := 0
+	for end < limit {
+		kind, size := asciiKinds[text[end]%utf8.RuneSelf], 1
+		if text[end] >= utf8.RuneSelf {
+			var r rune
+			r, size = utf8.DecodeRuneInString(text[end:])
+			kind = kindOf(r)
 		}
-		before = r
+		if kind == space && before > blank || before == letter && kind < joiner {
+			break
+		}
+		before, end = kind, end+size
 	}
-	return text
+	return text[:end]
 }
 
+// The kinds of character. The order matters to firstWord.
+const (
+	space uint8 = iota
+	blank
+	sign
+	joiner
+	letter
+)
+
+func kindOf(r rune) uint8 {
+	switch {
+	case unicode.IsLetter(r) || unicode.IsNumber(r):
+		return letter
+	case r == ' ':
+		return space
+	case unicode.IsSpace(r):
+		return blank
+	case r == '\'' || unicode.IsMark(r):
+		return joiner
+	}
+	return sign
+}
+
+var asciiKinds = func() (kinds [utf8.RuneSelf]uint8) {
+	for r := range rune(len(kinds)) {
+		kinds[r] = kindOf(r)
+	}
+	return kinds
+}()
+
 func countWord(word string) int {
-	var buffer [128]byte
-	if len(word) > len(buffer) {
+	const longest, low, odd = 128, 0xff, 0x9e3779b97f4a7c15
+	if len(word) > longest {
 		return encode(word)
 	}
-	// Any three digits are one token, so numbers of one length share a slot.
-	key := buffer[:copy(buffer[:], word)]
-	for i, c := range key {
-		if '0' < c && c <= '9' {
-			key[i] = '0'
+	// Any three digits are one token, so numbers of one length share a slot. maphash would need a copy for that.
+	hash := seed
+	for _, c := range []byte(word) {
+		if c-'0' < 10 {
+			c = '0'
 		}
+		hash = bits.RotateLeft64((hash^uint64(c))*odd, 32)
 	}
-	const low = 0xff
-	hash := maphash.Bytes(seed, key)
-	slot := &counts[hash%uint64(len(counts))]
+	hash *= odd
+	slot := &counts[hash>>(64-slotBits)]
 	if known := slot.Load(); known&^low == hash&^low {
 		return int(known & low)
 	}

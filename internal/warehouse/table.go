@@ -10,7 +10,7 @@ import (
 )
 
 // blockRows keeps the driver's buffers small enough to reuse. The server still joins an INSERT's blocks into one part.
-const blockRows = 512
+const blockRows = 256
 
 // fieldsOf returns the fields of a row type that its tags name as columns.
 func fieldsOf[Row any]() []reflect.StructField {
