@@ -185,8 +185,7 @@ func (w clusterWorld) testData(t *testing.T, gateway string) {
 	require.Equal(t, 1, w.stored("KV_"+bus.Spending))
 	file := filepath.Join(t.TempDir(), "backup.zip")
 	w.run("backup", file)
-	status, body := deleteAs(t, w.Config.AdminKey, gateway+"/v1/agents/shop/users/zelda")
-	require.Equal(t, http.StatusOK, status, body)
+	w.apiAt(gateway).ok("DELETE /v1/agents/shop/users/zelda", "")
 	require.Empty(t, w.holding("zelda"))
 
 	// The backup opens on one node too, and forget works on a server that has stopped.

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"regexp"
@@ -171,6 +170,7 @@ func (w clusterWorld) testGateway(t *testing.T, site string) {
 	canary := maps.Clone(clusterAgent)
 	canary["agent.yaml"] += "\ninstructions: Be brief."
 	w.run("rollout", writeFolder(t, canary), "--force", "--share", "50")
+	admin := w.apiAt(site)
 	for _, step := range [][4]string{
 		{"POST", dee + "/turns", `{"id": "1", "text": "dump {}"}`, "rows"},
 		{"POST", dee + "/tokens", `{}`, "token"},
@@ -189,26 +189,11 @@ func (w clusterWorld) testGateway(t *testing.T, site string) {
 		{"GET", "/metrics", "", `skillbus_queue_lag{worker="router"}`},
 		{"DELETE", dee, "", "TURNS"},
 	} {
-		require.Contains(t, w.fetch(t, step[0], site+step[1], step[2]), step[3], step)
+		require.Contains(t, admin.text(step[0]+" "+step[1], step[2]), step[3], step)
 	}
 	require.Eventually(t, func() bool { return len(w.records(bus.Desk, "desk.guard.>")) > 0 }, patience, 10*time.Millisecond)
-	w.fetch(t, http.MethodGet, site+"/v1/agents/shop/releases", "")
-	w.fetch(t, http.MethodPost, site+"/v1/agents/shop/releases/rollback", "{}")
-}
-
-// fetch makes a request with the admin key, which must succeed, and returns the body.
-func (w *world) fetch(t *testing.T, method, url, body string) string {
-	t.Helper()
-	request, err := http.NewRequestWithContext(w.deadline(), method, url, strings.NewReader(body))
-	require.NoError(t, err)
-	request.Header = http.Header{"Authorization": {"Bearer " + w.Config.AdminKey}, "Content-Type": {"application/json"}}
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	require.Less(t, response.StatusCode, 300, "%s %s: %s", method, url, answer)
-	return string(answer)
+	admin.text("GET /v1/agents/shop/releases", "")
+	admin.text("POST /v1/agents/shop/releases/rollback", "{}")
 }
 
 func (w clusterWorld) testWorkersAreConfined(t *testing.T) {

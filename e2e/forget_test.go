@@ -251,25 +251,11 @@ func TestForgetReachesTheTracersBatch(t *testing.T) {
 	require.Empty(t, w.holding("quokka"))
 }
 
-func deleteAs(t *testing.T, key, address string) (status int, body string) {
-	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodDelete, address, nil)
-	require.NoError(t, err)
-	request.Header.Set("Authorization", "Bearer "+key)
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	data, _ := io.ReadAll(response.Body)
-	return response.StatusCode, string(data)
-}
-
 func TestForgetOverHTTPWhileTheUserKeepsSending(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{agent: payingAgent, model: obedient})
 	w.tool("pay", http.StatusOK, "paid")
-	erase := func(key string) (int, string) { return deleteAs(t, key, w.Site.URL+"/v1/agents/bot/users/ann") }
-	status, _ := erase("wrong")
-	require.Equal(t, http.StatusUnauthorized, status)
+	require.Equal(t, http.StatusUnauthorized, w.api("wrong").do("DELETE "+annPath, "").status)
 
 	var sent atomic.Int64
 	var sender sync.WaitGroup
@@ -286,12 +272,12 @@ func TestForgetOverHTTPWhileTheUserKeepsSending(t *testing.T) {
 		}
 	})
 	require.Eventually(t, func() bool { return len(w.called("pay")) > 1 }, patience, 10*time.Millisecond)
-	status, body := erase(w.Config.AdminKey)
+	erased := w.api(adminKey).do("DELETE "+annPath, "")
 	close(stop)
 	sender.Wait()
-	require.Equal(t, http.StatusOK, status, body)
+	require.Equal(t, http.StatusOK, erased.status, erased.Raw)
 	var receipt forget.Receipt
-	require.NoError(t, json.Unmarshal([]byte(body), &receipt))
+	require.NoError(t, json.Unmarshal([]byte(erased.Raw), &receipt))
 
 	// Each turn was either erased or served afresh, and none paid twice.
 	requireOK(t, w.say("last"), "last")

@@ -221,6 +221,7 @@ func TestARequestEndsWhenItsUserIsForgotten(t *testing.T) {
 	waiting.next("turn")
 	require.Eventually(t, func() bool { return w.stored(bus.Input) == 1 }, patience, 10*time.Millisecond)
 	w.forget("ann")
+	require.NoError(t, w.Bus.Conn.ForceReconnect()) // a gap must not have the turn sent again
 	failure, _ := waiting.next("error")
 	require.Equal(t, "forgotten", failure.Get("error.code").Str)
 	require.Zero(t, w.stored(bus.Input))

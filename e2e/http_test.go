@@ -36,6 +36,9 @@ type response struct {
 
 func (w *world) api(key string) *api { return &api{world: w, url: w.Site.URL, key: key} }
 
+// apiAt is the admin's client of a gateway in another process.
+func (w *world) apiAt(url string) *api { return &api{world: w, url: url, key: w.Config.AdminKey} }
+
 func (a api) with(name, value string) *api {
 	a.header = http.Header{name: {value}}
 	return &a
@@ -69,6 +72,17 @@ func (a *api) do(route, body string) response {
 		a.conforms(answer, data)
 	}
 	return response{gjson.ParseBytes(data), answer.StatusCode, answer.Header}
+}
+
+// text returns the body, of any type, of a request that must succeed.
+func (a *api) text(route, body string) string {
+	a.Helper()
+	answer := a.open(route, body)
+	defer answer.Body.Close()
+	data, err := io.ReadAll(answer.Body)
+	require.NoError(a, err)
+	require.Less(a, answer.StatusCode, http.StatusMultipleChoices, "%s: %s", route, data)
+	return string(data)
 }
 
 // ok is do for a request that must succeed.

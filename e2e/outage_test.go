@@ -54,7 +54,7 @@ func TestTheGatewayFindsAReplyThatWasNeverAnnounced(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{agent: echoAgent, model: obedient})
 	w.changeStream(bus.Replies, func(c *jetstream.StreamConfig) { c.RePublish = nil })
-	require.Contains(t, w.fetch(t, http.MethodPost, w.Site.URL+"/v1/agents/bot/users/ann/turns", `{"text": "hello"}`), "echo: hello")
+	require.Equal(t, "echo: hello", w.api(adminKey).ok(postTurn, `{"text": "hello"}`).Get("text").Str)
 	require.Len(t, w.replies("ann"), 1)
 }
 

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -155,27 +154,16 @@ func TestRollbacksGoFurtherBack(t *testing.T) {
 	for _, word := range []string{"two", "three", "four"} {
 		w.publish(saying(word))
 	}
-	admin := func(method, path, key, body string) (int, string) {
-		request, err := http.NewRequestWithContext(t.Context(), method, w.Site.URL+"/v1/agents/"+path, strings.NewReader(body))
-		require.NoError(t, err)
-		request.Header.Set("Authorization", "Bearer "+key)
-		response, err := http.DefaultClient.Do(request)
-		require.NoError(t, err)
-		defer response.Body.Close()
-		text, _ := io.ReadAll(response.Body)
-		return response.StatusCode, string(text)
-	}
-	_, status := admin("GET", "bot/releases", "test-admin-key", "")
-	click := fmt.Sprintf(`{"from": %q, "by": "kim"}`, gjson.Get(status, "stable.release").Str)
+	click := fmt.Sprintf(`{"from": %q, "by": "kim"}`, w.api(adminKey).ok("GET /v1/agents/bot/releases", "").Get("stable.release").Str)
 	for _, c := range []struct {
 		path, key, body string
 		status          int
 	}{
-		{"bot", "wrong", click, 401}, {"nobody", "test-admin-key", click, 404}, {"bot", "test-admin-key", `{"form": "x"}`, 400},
-		{"bot", "test-admin-key", click, 200}, {"bot", "test-admin-key", click, 409},
+		{"bot", "wrong", click, 401}, {"nobody", adminKey, click, 404}, {"bot", adminKey, `{"form": "x"}`, 400},
+		{"bot", adminKey, click, 200}, {"bot", adminKey, click, 409},
 	} {
-		code, text := admin("POST", c.path+"/releases/rollback", c.key, c.body)
-		require.Equal(t, c.status, code, text)
+		got := w.api(c.key).do("POST /v1/agents/"+c.path+"/releases/rollback", c.body)
+		require.Equal(t, c.status, got.status, got.Raw)
 	}
 	require.Equal(t, "three", w.say("hi").Text)
 	require.Equal(t, "kim", w.releases().History[0].By)

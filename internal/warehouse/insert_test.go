@@ -24,7 +24,8 @@ func TestRedeliveryChangesNoTotal(t *testing.T) {
 			ask(t, w, "SYSTEM STOP MERGES "+table)
 		}
 		first, second := commit("mia", 1, "refund"), commit("mia", 2, "refund")
-		insert(t, w, first, second, aside(first))
+		insert(t, w, first, second, aside(first), first)
+		assert.Equal(t, "2\t3\t5\t2080\t2\t2050", ask(t, w, totals), "within one part")
 		insert(t, w, first, second, aside(first))
 		insert(t, w, aside(first), second, second)
 		assert.Equal(t, "2\t3\t5\t2080\t2\t2050", ask(t, w, totals))

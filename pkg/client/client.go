@@ -20,8 +20,8 @@ import (
 
 // Client is safe for concurrent use.
 type Client struct {
-	// Stored, if set, returns a turn's reply if it has one yet. It is asked when a reply is slow to come, since a
-	// cluster that changes leaders can store a reply and never announce it. Without it, the turn is sent again.
+	// Stored, if set, returns a turn's reply if it has one yet. It is asked before any resend, and when a reply is slow to
+	// come, since a cluster that changes leaders can store a reply and never announce it. Without it, that causes a resend.
 	Stored func(ctx context.Context, agent, user string, turn events.Turn) *events.Reply
 
 	conn *nats.Conn
@@ -121,13 +121,14 @@ func (c *Client) Stream(ctx context.Context, agent, user string, turn events.Tur
 		}
 		// A reply that came during a gap is lost to a plain subscription. A resend gets it again.
 		reply, err := await(ctx, messages, &turn, subjects[0], onDelta, func(waited int) (*events.Reply, bool) {
-			if c.Stored != nil && waited%lookEvery == 0 {
+			gap := gaps() != before
+			if c.Stored != nil && (gap || waited%lookEvery == 0) {
 				if reply := c.Stored(ctx, agent, user, turn); reply != nil {
 					return reply, true
 				}
 			}
 			suspect := c.Stored == nil && c.conn.ConnectedClusterName() != "" && time.Since(sent) > silence
-			return nil, suspect || gaps() != before || c.conn.IsClosed()
+			return nil, suspect || gap || c.conn.IsClosed()
 		})
 		if !errors.Is(err, errGap) {
 			return reply, err
