@@ -40,6 +40,7 @@ var formats = map[string]func() any{
 	"notes.":         func() any { return &events.Notes{} },
 	"desk.case.":     func() any { return &mailbox.InboxEntry{} },
 	"desk.action.":   func() any { return &mailbox.StoredAction{} },
+	"desk.guard.":    func() any { return &release.Report{} },
 	"desk.ticket-":   func() any { return &gateway.Ticket{} },
 	"desk.request.":  func() any { return &gateway.Ticket{} },
 	"$KV.ATTEMPTS.":  func() any { return &mailbox.AttemptCount{} },
@@ -125,6 +126,10 @@ func recordFormats(t *testing.T, dir string) {
 	w.api(adminKey).with("Idempotency-Key", "sample").ok(postChat, chatOf(`"user": "chatter",`, "hi"))
 	w.api(adminKey).refused("POST "+annDesk, `{"id": "d-1", "operator": "desk-1", "take_over": true, "text": "Hello.", "settle": [{"key": "t1.0", "done": true}], "hand_back": true}`, http.StatusConflict, "no unknown call")
 	require.NoError(t, mailbox.New(w.Bus, time.Hour).Retry(t.Context(), w.lastCommit()))
+	require.NoError(t, release.NewStore(w.Bus).SaveReport(t.Context(), "bot", &release.Report{
+		Format: events.Format, Rollout: 1, Round: 2, Updated: time.Now(), Stable: release.Sample{Users: 90, Turns: 300}, Canary: release.Sample{Users: 5, Turns: 20},
+		Waiting: "too few users", Comparisons: []release.Comparison{{Metric: "selection", Skill: "keep", Segment: "language=zh", Stable: 5, Canary: 7.5, Unit: "%", Users: 5, Evidence: 0.1}},
+	}))
 	require.NoError(t, w.Bus.Conn.Publish("recorded", nil))
 
 	samples := map[string]formatSample{}
