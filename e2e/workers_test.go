@@ -11,8 +11,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"skillbus/internal/bus"
 	"skillbus/internal/model/modeltest"
 	"skillbus/internal/worker"
+	"skillbus/pkg/events"
 )
 
 func TestTwoProcessesOfEachWorker(t *testing.T) {
@@ -121,4 +123,19 @@ func TestHealthEndpoints(t *testing.T) {
 			return response.StatusCode == http.StatusOK && strings.Contains(string(body), want)
 		}, patience, 10*time.Millisecond, path)
 	}
+}
+
+func TestARecordThatCannotBeReadHoldsUpNoOtherTrace(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{traces: true, agent: echoAgent, model: obedient})
+	_, err := w.Bus.JS.Publish(t.Context(), "turn.aside.bot.bob", []byte{events.Format + 1})
+	require.NoError(t, err)
+	requireOK(t, w.say("hello"), "echo: hello")
+	require.Eventually(t, func() bool {
+		depth, err := w.Bus.Depth(t.Context(), worker.TraceQueue)
+		return err == nil && depth == bus.Depth{Held: 1}
+	}, patience, 10*time.Millisecond, "the later format waits for a tracer that knows it, alone")
+	_, err = w.Bus.Take(t.Context(), bus.Turns, 1)
+	require.NoError(t, err)
+	require.Equal(t, "hello", w.sql("SELECT text FROM turns"))
 }

@@ -37,7 +37,9 @@ func (s *Subscriber) gather(consumer jetstream.Consumer, epoch string, deliver f
 	s.held.Store(batch, nil)
 	for began, lull := time.Now(), false; err == nil && s.pulling.Err() == nil && !lull && size < limits.Bytes && time.Since(began) < limits.Time; {
 		had := len(batch.Parts)
-		err = s.take(consumer, epoch, maxPull, jetstream.FetchMaxWait(gatherTime), add)
+		// The records so far are the guide to how many more fit, and a few are a poor one.
+		most := min(maxPull, 4*had, 1+(limits.Bytes-size)/(size/had))
+		err = s.take(consumer, epoch, most, jetstream.FetchMaxWait(gatherTime), add)
 		lull = len(batch.Parts) == had && had >= limits.Enough
 	}
 	deliver(batch)

@@ -18,7 +18,8 @@ const (
 type AttemptCount struct {
 	Format int `json:"format"`
 	Count  int `json:"count"`
-	// Excuses counts the waits for a model that have not ended.
+	// Aside holds the count during a wait for a model, and Excuses counts such waits that have not ended.
+	Aside   int `json:"aside,omitempty"`
 	Excuses int `json:"excuses,omitempty"`
 }
 
@@ -37,7 +38,7 @@ func (m *Mailboxes) Attempts(ctx context.Context, env *events.Envelope) (int, er
 func (m *Mailboxes) Retry(ctx context.Context, env *events.Envelope) error {
 	count := 0
 	_, err := m.attempts.Update(ctx, attemptsKey(env), func(a *AttemptCount) bool {
-		a.Format, a.Count = events.Format, a.Count+1
+		a.Format, a.Count, a.Aside = events.Format, a.Count+1, 0
 		count = a.Count
 		return true
 	})
@@ -47,21 +48,21 @@ func (m *Mailboxes) Retry(ctx context.Context, env *events.Envelope) error {
 	return err
 }
 
-// Excuse clears a turn's count, so that a worker's death is not held against it until resume is called.
-func (m *Mailboxes) Excuse(ctx context.Context, env *events.Envelope) (resume func() error, err error) {
-	key, count := attemptsKey(env), 0
-	excused, err := m.attempts.Update(ctx, key, func(a *AttemptCount) bool {
-		count, a.Count = a.Count, 0
-		a.Excuses++
-		return count > 0 && a.Excuses <= maxExcuses
+// Excuse sets a turn's count aside, so that a worker's death is not held against it until Resume. Both may be repeated.
+func (m *Mailboxes) Excuse(ctx context.Context, env *events.Envelope) error {
+	_, err := m.attempts.Update(ctx, attemptsKey(env), func(a *AttemptCount) bool {
+		a.Count, a.Aside, a.Excuses = 0, a.Count, a.Excuses+1
+		return a.Aside > 0 && a.Excuses <= maxExcuses
 	})
-	return func() (err error) {
-		if excused {
-			_, err = m.attempts.Update(ctx, key, func(a *AttemptCount) bool {
-				a.Count, a.Excuses = a.Count+count, a.Excuses-1
-				return true
-			})
-		}
-		return err
-	}, err
+	return err
+}
+
+// Resume undoes Excuse.
+func (m *Mailboxes) Resume(ctx context.Context, env *events.Envelope) error {
+	_, err := m.attempts.Update(ctx, attemptsKey(env), func(a *AttemptCount) bool {
+		excused := a.Aside > 0
+		a.Count, a.Aside, a.Excuses = a.Count+a.Aside, 0, a.Excuses-1
+		return excused
+	})
+	return err
 }

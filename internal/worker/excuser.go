@@ -11,8 +11,8 @@ import (
 	"skillbus/internal/skill"
 )
 
-// excuser is a model.Gate that takes the blame off a turn while it only waits for a slow model. Such a turn runs no
-// code that could kill its worker, and meets more restarts than any other.
+// excuser is a model.Gate that takes the blame off a turn while it waits for a slow model. Such a turn is the least
+// likely to kill its worker, and meets more restarts than any other.
 type excuser struct {
 	model.Gate
 	mailboxes *mailbox.Mailboxes
@@ -55,19 +55,15 @@ func (e excuser) excuse(ctx context.Context, a *attempt, answered <-chan struct{
 		return nil
 	case <-time.After(e.patience):
 	}
-	var resume func() error
-	err := bus.Persist(ctx, func() (err error) {
-		resume, err = e.mailboxes.Excuse(ctx, a.repair)
-		return err
-	})
-	if err != nil {
+	if err := bus.Persist(ctx, func() error { return e.mailboxes.Excuse(ctx, a.repair) }); err != nil {
 		return err
 	}
 	lane := a.leave()
 	if <-answered; lane != nil {
-		if err := a.enter(ctx, lane); err != nil {
-			return err
-		}
+		// The turn's own clock is running, so it goes on without a place if none comes soon.
+		waiting, cancel := context.WithTimeout(ctx, e.patience)
+		_ = a.enter(waiting, lane)
+		cancel()
 	}
-	return resume()
+	return bus.Persist(ctx, func() error { return e.mailboxes.Resume(ctx, a.repair) })
 }

@@ -88,32 +88,44 @@ func (p *Pool) dropMemory(key string) {
 	p.tools.Forget(func(agent, user string) bool { return bus.UserKey(agent, user) == key })
 }
 
+// insertion is a batch on its way to ClickHouse, over any number of tries.
+type insertion struct {
+	batch []*events.Envelope
+	// begun says that some of its rows may be stored, even by an insert that failed.
+	begun bool
+	// late holds the users who have been erased since then.
+	late map[warehouse.Erasure]bool
+}
+
 // insertUnforgotten leaves forgotten users out of a batch, and takes out again those who were erased during its insert.
-// Late holds those from one try to the next.
-func (t *tracer) insertUnforgotten(ctx context.Context, store *warehouse.Warehouse, batch []*events.Envelope, late map[warehouse.Erasure]bool) (err error) {
-	batch = slices.DeleteFunc(slices.Clone(batch), func(env *events.Envelope) bool {
-		cut, failure := t.bus.Erased(ctx, bus.OriginOf(&env.Position))
-		err = errors.Join(err, failure)
-		return cut != nil
-	})
-	if err != nil {
+func (t *tracer) insertUnforgotten(ctx context.Context, store *warehouse.Warehouse, pending *insertion) error {
+	if err := t.sift(ctx, pending); err != nil {
 		return err
 	}
-	// An insert that fails may have stored some of its rows.
-	err = store.Insert(ctx, batch)
-	for _, env := range batch {
-		cut, failure := t.bus.Erased(ctx, bus.OriginOf(&env.Position))
-		if failure != nil {
-			return failure
-		} else if cut != nil {
-			late[warehouse.Erasure{Agent: env.Agent, User: env.User, Epoch: cut.Epoch, Input: cut.Through[bus.Input]}] = true
-		}
+	pending.begun = true
+	err := store.Insert(ctx, pending.batch)
+	if err := t.sift(ctx, pending); err != nil {
+		return err
 	}
-	for erasure := range late {
+	for erasure := range pending.late {
 		if _, err := store.Forget(ctx, erasure); err != nil {
 			return err
 		}
-		delete(late, erasure)
+		delete(pending.late, erasure)
 	}
+	return err
+}
+
+func (t *tracer) sift(ctx context.Context, pending *insertion) (err error) {
+	pending.batch = slices.DeleteFunc(pending.batch, func(env *events.Envelope) bool {
+		var cut *bus.Cut
+		if err == nil {
+			cut, err = t.bus.Erased(ctx, bus.OriginOf(&env.Position))
+		}
+		if cut != nil && pending.begun {
+			pending.late[warehouse.Erasure{Agent: env.Agent, User: env.User, Epoch: cut.Epoch, Input: cut.Through[bus.Input]}] = true
+		}
+		return cut != nil
+	})
 	return err
 }

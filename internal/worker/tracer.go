@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -36,8 +37,8 @@ func (p *Pool) trace(msg *message.Message) ([]*message.Message, error) {
 		env, err := p.readTrace(ctx, d)
 		// An erasure also shows as a payload that is gone.
 		switch cut, failure := p.bus.Erased(ctx, originOf(d)); {
-		case failure != nil || bus.Unavailable(err):
-			return nil, errors.Join(failure, err)
+		case failure != nil:
+			return nil, failure
 		case cut != nil:
 		case err != nil:
 			slog.Error("a record was not traced, and will be tried again", "sequence", d.Sequence, "error", err)
@@ -50,7 +51,12 @@ func (p *Pool) trace(msg *message.Message) ([]*message.Message, error) {
 }
 
 // readTrace returns nil for a record that is not traced.
-func (p *Pool) readTrace(ctx context.Context, d *bus.Delivery) (*events.Envelope, error) {
+func (p *Pool) readTrace(ctx context.Context, d *bus.Delivery) (_ *events.Envelope, err error) {
+	defer func() {
+		if problem := recover(); problem != nil {
+			err = fmt.Errorf("panic: %v", problem) // the router's Recoverer would give back the whole batch, for ever
+		}
+	}()
 	if mailbox.KindOf(&d.Record) == events.KindCheckpoint {
 		return nil, nil
 	}
@@ -104,8 +110,9 @@ func (t *tracer) close() {
 // send tries until the batch is stored, or the process is stopping.
 func (t *tracer) send(ctx context.Context, batch []*events.Envelope) error {
 	pauses := backoff.ExponentialBackOff{InitialInterval: 200 * time.Millisecond, RandomizationFactor: 0.2, Multiplier: 2, MaxInterval: 5 * time.Second}
-	for late := map[warehouse.Erasure]bool{}; ctx.Err() == nil; {
-		err := t.insert(ctx, batch, late)
+	pending := &insertion{batch: batch, late: map[warehouse.Erasure]bool{}}
+	for ctx.Err() == nil {
+		err := t.insert(ctx, pending)
 		if err == nil {
 			if t.failing.Swap(false) {
 				slog.Info("ClickHouse is taking traces again")
@@ -115,23 +122,31 @@ func (t *tracer) send(ctx context.Context, batch []*events.Envelope) error {
 		if ctx.Err() == nil && !t.failing.Swap(true) {
 			slog.Warn("traces wait in their stream", "error", err)
 		}
+		hurried := t.hurried
+		if len(pending.late) > 0 {
+			hurried = nil // no redelivery would take those rows out
+		}
 		select {
 		case <-time.After(pauses.NextBackOff()):
-		case <-t.hurried:
+		case <-hurried:
 			return errors.Join(context.Canceled, err)
+		case <-ctx.Done():
 		}
+	}
+	if len(pending.late) > 0 {
+		slog.Warn("late traces of a forgotten user were not removed; run \"skillbus forget\" again")
 	}
 	return ctx.Err()
 }
 
-func (t *tracer) insert(ctx context.Context, batch []*events.Envelope, late map[warehouse.Erasure]bool) error {
+func (t *tracer) insert(ctx context.Context, pending *insertion) error {
 	ctx, cancel := context.WithTimeout(ctx, insertTime)
 	defer cancel()
 	store, err := t.connect(ctx)
 	if err != nil {
 		return err
 	}
-	if err = t.insertUnforgotten(ctx, store, batch, late); err != nil {
+	if err = t.insertUnforgotten(ctx, store, pending); err != nil {
 		t.disconnect(store)
 	}
 	return err

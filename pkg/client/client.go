@@ -20,8 +20,8 @@ import (
 
 // Client is safe for concurrent use.
 type Client struct {
-	// Stored, if set, returns a turn's reply if it has one yet. It is asked before any resend, and when a reply is slow to
-	// come, since a cluster that changes leaders can store a reply and never announce it. Without it, that causes a resend.
+	// Stored, if set, returns a turn's reply if it has one yet. It is asked before an acknowledged turn is sent again, and
+	// when a reply is slow to come, since a cluster that changes leaders can store a reply and never announce it.
 	Stored func(ctx context.Context, agent, user string, turn events.Turn) *events.Reply
 
 	conn *nats.Conn
