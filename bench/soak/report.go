@@ -104,14 +104,17 @@ func latencies(waits []wait) (times []time.Duration) {
 }
 
 // recoveries has a time for each round that did nothing to the workers but kill them: the longest that any waiting user
-// went without a reply while the round lasted.
+// went without a reply, until the next round brought faults of its own.
 func recoveries(rounds []round, waits []wait) (times []time.Duration) {
-	for _, r := range rounds {
+	for i, r := range rounds {
 		if !r.abrupt() || slices.ContainsFunc(r.faults, func(f fault) bool { return !f.lingers && !strings.HasPrefix(f.name, "kill-") }) {
 			continue
 		}
 		var longest time.Duration
 		for _, w := range waits {
+			if i+1 < len(rounds) && w.answered.After(rounds[i+1].start) {
+				w.answered = rounds[i+1].start
+			}
 			if w.sent.Before(r.end) {
 				longest = max(longest, min(w.answered.Sub(r.start), w.answered.Sub(w.sent), w.answered.Sub(w.before)))
 			}

@@ -15,8 +15,9 @@ type Batch struct {
 	// Bytes is how much it may expand to, and Time how long its first message may wait.
 	Bytes int
 	Time  time.Duration
-	// Enough is how many messages make it worth sending as soon as there is a lull.
-	Enough int
+	// It goes at a lull once it has Enough messages, or has waited for Patience.
+	Enough   int
+	Patience time.Duration
 }
 
 // gather waits for a message, and delivers it with those that follow.
@@ -40,7 +41,7 @@ func (s *Subscriber) gather(consumer jetstream.Consumer, epoch string, deliver f
 		// The records so far are the guide to how many more fit, and a few are a poor one.
 		most := min(maxPull, 4*had, 1+(limits.Bytes-size)/(size/had))
 		err = s.take(consumer, epoch, most, jetstream.FetchMaxWait(gatherTime), add)
-		lull = len(batch.Parts) == had && had >= limits.Enough
+		lull = len(batch.Parts) == had && (had >= limits.Enough || time.Since(began) >= limits.Patience)
 	}
 	deliver(batch)
 	return err

@@ -27,7 +27,7 @@ const (
 )
 
 // Each insert has a fixed cost of some tens of milliseconds, and leaves parts to merge.
-var traceBatch = bus.Batch{Bytes: 48 << 20, Time: time.Second, Enough: 100}
+var traceBatch = bus.Batch{Bytes: 48 << 20, Time: 3 * time.Second, Enough: 100, Patience: time.Second}
 
 // trace returns, and so acks, only once ClickHouse has the batch. During an outage the slots fill, and pulling stops.
 func (p *Pool) trace(msg *message.Message) ([]*message.Message, error) {
