@@ -157,4 +157,7 @@ func (b *backend) order(arguments []byte) []byte {
 
 const orderDigits = 7
 
-func newOrder() int { return 1_000_000 + rand.IntN(9_000_000) }
+var orders atomic.Int64
+
+// newOrder scatters its numbers, and repeats none: a turn's id is made of one, and would be taken for a resend.
+func newOrder() int { return 1_000_000 + int(orders.Add(1)*5_562_307%9_000_000) }
