@@ -104,7 +104,7 @@ func (f *fleet) supervise(m *member) {
 		f.mu.Lock()
 		// One that starts while the broker is down gives up, and is started again. One that was at work has no excuse.
 		if !m.doomed && m.wasReady() {
-			f.mishaps = append(f.mishaps, fmt.Sprintf("%s ended by itself: %s", m.name, m.process.LastWords()))
+			f.mishaps = append(f.mishaps, fmt.Sprintf("%s ended by itself (%s): %s", m.name, m.process.Ending(), m.process.LastWords()))
 		}
 		if again = !m.removed; again {
 			if err := f.launch(m); err != nil {

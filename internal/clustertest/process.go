@@ -60,6 +60,12 @@ func (p *Process) Succeeded() bool {
 	return p.command.ProcessState.Success()
 }
 
+// Ending waits for the program's end, and gives its exit status or the signal that killed it.
+func (p *Process) Ending() string {
+	<-p.Exited
+	return p.command.ProcessState.String()
+}
+
 // CPU waits for the program's end, and returns the processor time that it used.
 func (p *Process) CPU() time.Duration {
 	<-p.Exited
