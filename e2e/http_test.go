@@ -61,15 +61,21 @@ func (a *api) open(route, body string) *http.Response {
 	return answer
 }
 
+func (a *api) read(route, body string) (answer http.Response, data []byte) {
+	a.Helper()
+	opened := a.open(route, body)
+	defer opened.Body.Close()
+	data, err := io.ReadAll(opened.Body)
+	require.NoError(a, err)
+	return *opened, data
+}
+
 func (a *api) do(route, body string) response {
 	a.Helper()
-	answer := a.open(route, body)
-	defer answer.Body.Close()
-	data, err := io.ReadAll(answer.Body)
-	require.NoError(a, err)
+	answer, data := a.read(route, body)
 	require.Equal(a, "application/json", answer.Header.Get("Content-Type"), "%s: %s", route, data)
 	if !strings.HasSuffix(route, "openapi.json") {
-		a.conforms(answer, data)
+		a.conforms(&answer, data)
 	}
 	return response{gjson.ParseBytes(data), answer.StatusCode, answer.Header}
 }
@@ -77,10 +83,7 @@ func (a *api) do(route, body string) response {
 // text returns the body, of any type, of a request that must succeed.
 func (a *api) text(route, body string) string {
 	a.Helper()
-	answer := a.open(route, body)
-	defer answer.Body.Close()
-	data, err := io.ReadAll(answer.Body)
-	require.NoError(a, err)
+	answer, data := a.read(route, body)
 	require.Less(a, answer.StatusCode, http.StatusMultipleChoices, "%s: %s", route, data)
 	return string(data)
 }
