@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -102,13 +101,8 @@ func TestTheShippedCluster(t *testing.T) {
 	t.Run("clients are confined", w.testClientsAreConfined)
 	t.Run("reply subjects", w.testReplySubjects)
 	t.Run("headers", w.testHeaders)
-	t.Run("the gateway and the guard can do their work", func(t *testing.T) {
-		await(t, gateway.ready)
-		w.testGateway(t, regexp.MustCompile(`http://[0-9.:]+`).FindString(gateway.said()))
-	})
-	t.Run("caps, backup and forget", func(t *testing.T) {
-		w.testData(t, regexp.MustCompile(`http://[0-9.:]+`).FindString(gateway.said()))
-	})
+	t.Run("the gateway and the guard can do their work", func(t *testing.T) { w.testGateway(t, gateway.site(t)) })
+	t.Run("caps, backup and forget", func(t *testing.T) { w.testData(t, gateway.site(t)) })
 	for _, p := range append(workers, gateway) {
 		require.NotContains(t, p.said(), "Violation")
 	}

@@ -118,8 +118,7 @@ func TestTextStreamsAndAClientThatReconnectsGetsItsReply(t *testing.T) {
 
 	// The client comes back through another gateway, in a process of its own.
 	other := spawn(t, "gateway", w.environ, "--http", "127.0.0.1:0")
-	await(t, other.ready)
-	admin.url = regexp.MustCompile(`http://\S+`).FindString(other.said())
+	admin.url = other.site(t)
 	again := admin.with("Accept", "text/event-stream").stream(postTurn, `{"text": "hi", "id": `+accepted.Get("id").Raw+`}`)
 	close(leave)
 	rest := again.rest()

@@ -4,18 +4,23 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"skillbus/internal/bus"
 	"skillbus/internal/mailbox"
+	"skillbus/internal/server"
+	"skillbus/pkg/events"
 )
 
 func (w *world) changeStream(name string, change func(*jetstream.StreamConfig)) {
@@ -58,13 +63,13 @@ func TestTheGatewayFindsAReplyThatWasNeverAnnounced(t *testing.T) {
 	require.Len(t, w.replies("ann"), 1)
 }
 
-// lossyLink passes a worker's traffic on, but for the first checkpoint, as a node does that dies with it.
-func lossyLink(t *testing.T, broker string) string {
+// faultyLink returns the settings of a program whose first frame with a prefix is passed on only if pass says so.
+func (w *world) faultyLink(prefix string, pass func(frame []byte) bool) []string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	far, err := net.Dial("tcp", broker)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, errors.Join(listener.Close(), far.Close())) })
+	require.NoError(w, err)
+	far, err := net.Dial("tcp", w.Bus.Conn.ConnectedAddr())
+	require.NoError(w, err)
+	w.Cleanup(func() { require.NoError(w, errors.Join(listener.Close(), far.Close())) })
 	go func() {
 		near, err := listener.Accept()
 		if err != nil {
@@ -72,19 +77,18 @@ func lossyLink(t *testing.T, broker string) string {
 		}
 		defer near.Close()
 		go func() { _, _ = io.Copy(near, far) }()
-		for in, lost := bufio.NewReader(near), false; ; {
+		for in, met := bufio.NewReader(near), false; ; {
 			frame, _, err := readFrame(in)
 			if err != nil {
 				return
 			}
-			if !lost && bytes.HasPrefix(frame, []byte("HPUB turn.done.")) {
-				lost = true
-			} else {
+			first := !met && bytes.HasPrefix(frame, []byte(prefix))
+			if met = met || first; !first || pass(frame) {
 				_, _ = far.Write(frame)
 			}
 		}
 	}()
-	return listener.Addr().String()
+	return append(w.environ, "SKILLBUS_NATS_URL=nats://admin:test-admin-key@"+listener.Addr().String())
 }
 
 // The wait for the lost write's answer outlasts the tool's time-out, which must then start again.
@@ -93,7 +97,55 @@ func TestAWriteThatTheBrokerNeverAnswersIsMadeAgain(t *testing.T) {
 	w := newWorld(t, setup{agent: payingAgent, model: obedient, bare: true})
 	w.tool("pay", http.StatusOK, "paid")
 	w.work("router", "assembler")
-	spawn(t, "executor", append(w.environ, "SKILLBUS_NATS_URL=nats://admin:test-admin-key@"+lossyLink(t, w.Bus.Conn.ConnectedAddr())))
+	spawn(t, "executor", w.faultyLink("HPUB turn.done.", func([]byte) bool { return false }))
 	requireOK(t, w.say(`pay {"bill":1}`), "paid")
 	require.Len(t, w.called("pay"), 1)
+}
+
+func TestTheListOfCasesIsWholeWhateverBefallsItsReader(t *testing.T) {
+	t.Parallel()
+	const pull = "PUB $JS.API.CONSUMER.MSG.NEXT.DESK."
+	for name, fault := range map[string]func(w *world, consumer string) bool{
+		"its request is lost": func(*world, string) bool { return false },
+		// So it also seems to a node of a cluster that has not yet heard of it.
+		"it is gone": func(w *world, consumer string) bool {
+			return assert.NoError(w, w.Bus.JS.DeleteConsumer(w.Context(), bus.Desk, consumer))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, setup{agent: payingAgent, model: obedient})
+			w.tool("pay", http.StatusBadGateway, "")
+			require.Equal(t, events.StatusHandoff, w.say("pay {}").Status)
+			struck := make(chan bool, 1)
+			gateway := spawn(t, "gateway", w.faultyLink(pull, func(frame []byte) bool {
+				struck <- true
+				return fault(w, strings.Fields(string(frame[len(pull):]))[0])
+			}), "--http", server.AnyPort)
+			require.Contains(t, w.apiAt(gateway.site(t)).text("GET /v1/cases", ""), `"user":"ann"`)
+			require.Len(t, struck, 1)
+		})
+	}
+}
+
+func TestAScanMissesNoRecordThatIsReplacedMeanwhile(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{bare: true})
+	const count = 2000 // more than a reader asks for at once
+	put := func(i int) {
+		_, err := w.Bus.JS.Publish(t.Context(), fmt.Sprint("desk.test.bot.ann.", i), nil)
+		require.NoError(t, err)
+	}
+	for i := range count {
+		put(i)
+	}
+	seen := map[string]bool{}
+	for record, err := range w.Bus.Scan(t.Context(), bus.Desk, "desk.test.>") {
+		require.NoError(t, err)
+		if seen[record.Subject] = true; record.Sequence == 1 {
+			put(0)
+			put(count - 2)
+		}
+	}
+	require.Equal(t, count, len(seen))
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -100,6 +101,13 @@ func (p *process) said() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.log.String()
+}
+
+// site waits for a gateway, and returns its address.
+func (p *process) site(t *testing.T) string {
+	t.Helper()
+	await(t, p.ready)
+	return regexp.MustCompile(`http://[0-9.:]+`).FindString(p.said())
 }
 
 // result is what a command printed, and its exit status.

@@ -18,11 +18,8 @@ type Start struct {
 // Follower reads a stream in order, and carries on over a reconnect. It acks nothing, so no worker notices it. Unlike
 // Scan, it has no end.
 type Follower struct {
-	// Left is how many messages the broker had after the last one that Next returned.
-	Left uint64
-
 	messages jetstream.MessagesContext
-	unhook   func() bool
+	release  func()
 }
 
 // Follow starts to read the subjects of a filter, until Stop or the end of ctx.
@@ -33,7 +30,7 @@ func (b *Bus) Follow(ctx context.Context, stream, filter string, start Start) (*
 	} else if !start.Since.IsZero() {
 		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &start.Since
 	}
-	consumer, err := b.JS.OrderedConsumer(ctx, stream, config)
+	consumer, err := b.JS.OrderedConsumer(brief(ctx), stream, config)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +38,15 @@ func (b *Bus) Follow(ctx context.Context, stream, filter string, start Start) (*
 	if err != nil {
 		return nil, err
 	}
-	return &Follower{messages: messages, unhook: context.AfterFunc(ctx, messages.Stop)}, nil
+	unhook := context.AfterFunc(ctx, messages.Stop)
+	return &Follower{messages, func() {
+		unhook()
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		if info := consumer.CachedInfo(); info != nil {
+			_ = b.JS.DeleteConsumer(ctx, stream, info.Name) // it also expires
+		}
+	}}, nil
 }
 
 // Next returns the next message, or nil if none has come within the wait.
@@ -56,12 +61,11 @@ func (f *Follower) Next(wait time.Duration) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.Left = metadata.NumPending
 	return new(recordOf(message, metadata)), nil
 }
 
 // Stop ends the reading.
 func (f *Follower) Stop() {
-	f.unhook()
 	f.messages.Stop()
+	f.release()
 }

@@ -28,10 +28,12 @@ type Record struct {
 	Time     time.Time
 	Header   nats.Header
 	Data     []byte
+	// Left is how many messages its consumer had yet to deliver, if it came from one.
+	Left uint64
 }
 
 func recordOf(message jetstream.Msg, metadata *jetstream.MsgMetadata) Record {
-	return Record{message.Subject(), metadata.Sequence.Stream, metadata.Timestamp, message.Headers(), message.Data()}
+	return Record{message.Subject(), metadata.Sequence.Stream, metadata.Timestamp, message.Headers(), message.Data(), metadata.NumPending}
 }
 
 // Last returns a subject's last message, or nil if it has none.
@@ -56,7 +58,7 @@ func found(message *jetstream.RawStreamMsg, err error) (*Record, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("read from the broker: %w", err)
 	}
-	return &Record{message.Subject, message.Sequence, message.Time, message.Header, message.Data}, nil
+	return &Record{Subject: message.Subject, Sequence: message.Sequence, Time: message.Time, Header: message.Header, Data: message.Data}, nil
 }
 
 // Append stores a message if its subject's last sequence is the expected one, which is 0 for an empty subject.

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"iter"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Scan yields, in order, the messages that a stream holds now on the subjects of a filter.
+// scanPatience is how long a scan hears nothing before it asks whether anything is left. It outlasts the two missed
+// heartbeats after which a Follower replaces its consumer.
+const scanPatience = 3 * time.Second
+
+// Scan yields, in order, the messages that a stream holds now on the subjects of a filter. Where a stream keeps one
+// message a subject, one that is replaced meanwhile comes in its new form, and may have come in its old one too.
 func (b *Bus) Scan(ctx context.Context, stream, filter string) iter.Seq2[*Record, error] {
 	return b.ScanSince(ctx, stream, filter, time.Time{})
 }
@@ -18,40 +21,39 @@ func (b *Bus) Scan(ctx context.Context, stream, filter string) iter.Seq2[*Record
 // ScanSince is Scan from a time on.
 func (b *Bus) ScanSince(ctx context.Context, stream, filter string, since time.Time) iter.Seq2[*Record, error] {
 	return func(yield func(*Record, error) bool) {
-		config := jetstream.ConsumerConfig{FilterSubject: filter, AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 5 * time.Minute}
-		if !since.IsZero() {
-			config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &since
-		}
-		consumer, err := b.stream(stream).CreateConsumer(brief(ctx), config)
-		if err == nil {
-			defer b.stream(stream).DeleteConsumer(context.WithoutCancel(ctx), consumer.CachedInfo().Name) //nolint:errcheck // it also expires
-			err = drain(consumer, yield)
-		}
-		if err != nil {
-			yield(nil, fmt.Errorf("read %s: %w", stream, err))
+		if err := b.scan(ctx, stream, filter, since, yield); err != nil {
+			yield(nil, fmt.Errorf("read %s: %w", stream, errors.Join(ctx.Err(), err)))
 		}
 	}
 }
 
-func drain(consumer jetstream.Consumer, yield func(*Record, error) bool) error {
-	for left, delivered := consumer.CachedInfo().NumPending, uint64(0); left > 0; {
-		batch, err := consumer.FetchNoWait(int(min(left, maxPull)))
+// scan takes the end from the stream's leader: the consumer may be on a replica that is behind, and silence is no end.
+func (b *Bus) scan(ctx context.Context, stream, filter string, since time.Time, yield func(*Record, error) bool) error {
+	last, err := b.Last(ctx, stream, filter)
+	if err != nil || last == nil || last.Time.Before(since) {
+		return err
+	}
+	follower, err := b.Follow(ctx, stream, filter, Start{Since: since})
+	if err != nil {
+		return err
+	}
+	defer follower.Stop()
+	replaces := b.stream(stream).CachedInfo().Config.MaxMsgsPerSubject > 0
+	for at := uint64(0); ; {
+		record, err := follower.Next(scanPatience)
 		if err != nil {
 			return err
-		}
-		before := left
-		for message := range batch.Messages() {
-			metadata, err := message.Metadata()
-			if delivered++; err != nil || metadata.Sequence.Consumer != delivered {
-				return errors.Join(errors.New("the connection lost some messages; try again"), err)
+		} else if record == nil {
+			if more, err := b.Last(ctx, stream, filter); err != nil || more == nil || more.Sequence <= at || more.Time.Before(since) {
+				return err // the rest has expired, or has been erased
 			}
-			if left--; !yield(new(recordOf(message, metadata)), nil) {
-				return nil
-			}
+			continue
 		}
-		if batch.Error() != nil || left == before { // the rest has been replaced, or has expired
-			return batch.Error()
+		if at = record.Sequence; at > last.Sequence && !replaces || !yield(record, nil) {
+			return nil
+		}
+		if at >= last.Sequence && (!replaces || record.Left == 0) {
+			return nil
 		}
 	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -56,7 +57,8 @@ func (m *Mailboxes) postCase(ctx context.Context, c commit) error {
 }
 
 // Inbox returns the open cases, the oldest first.
-func (m *Mailboxes) Inbox(ctx context.Context) (open []InboxEntry, err error) {
+func (m *Mailboxes) Inbox(ctx context.Context) ([]InboxEntry, error) {
+	open := map[string]InboxEntry{} // a case that changes meanwhile comes twice
 	for record, err := range m.bus.Scan(ctx, bus.Desk, "desk.case.>") {
 		var entry InboxEntry
 		if err == nil {
@@ -65,10 +67,9 @@ func (m *Mailboxes) Inbox(ctx context.Context) (open []InboxEntry, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if entry.Event != events.CaseClosed {
-			open = append(open, entry)
+		if open[record.Subject] = entry; entry.Event == events.CaseClosed {
+			delete(open, record.Subject)
 		}
 	}
-	slices.SortFunc(open, func(a, b InboxEntry) int { return a.Opened.Compare(b.Opened) })
-	return open, nil
+	return slices.SortedFunc(maps.Values(open), func(a, b InboxEntry) int { return a.Opened.Compare(b.Opened) }), nil
 }
