@@ -31,6 +31,8 @@ type Scope struct {
 	Args     map[string]any `expr:"args"`
 	Result   any            `expr:"result"`
 	Error    Failure        `expr:"error"`
+	// Step is Eval's own, and counts the rounds of loops.
+	Step func() (bool, error) `expr:"$step" json:"-"`
 }
 
 // Failure is what went wrong, for a fallback or a failure policy to read.
@@ -43,6 +45,7 @@ var options = []expr.Option{
 	expr.Env(Scope{}),
 	// A retried turn must compute what the first try did, so the only clock is "today".
 	expr.DisableBuiltin("now"),
+	expr.Patch(stepCounter{}),
 	expr.Function("fixed", func(args ...any) (any, error) {
 		number, err := strconv.ParseFloat(Show(args[0]), 64)
 		digits, _ := args[1].(int)
@@ -97,6 +100,7 @@ func (e *Expr) MarshalText() ([]byte, error) { return []byte(e.Source), nil }
 
 // Eval computes the expression.
 func (e *Expr) Eval(scope Scope) (any, error) {
+	scope.Step = countSteps()
 	value, err := expr.Run(e.program, scope)
 	if roomAfter(value, maxValueBytes, 0) < 0 {
 		err = errTooLarge

@@ -2,6 +2,8 @@ package template
 
 import (
 	"fmt"
+
+	"github.com/expr-lang/expr/ast"
 )
 
 const (
@@ -10,6 +12,9 @@ const (
 	maxValueBytes = 2 << 20
 	// maxValueDepth leaves room for a composition to wrap the deepest result.
 	maxValueDepth = 256
+	// maxSteps allows several passes over the longest list that a result can hold. A limit in time would let a retried
+	// turn end otherwise than its first try.
+	maxSteps = 5_000_000
 )
 
 var errTooLarge = fmt.Errorf("the value is over the limit of %d MiB, or of %d levels", maxValueBytes>>20, maxValueDepth)
@@ -35,4 +40,23 @@ func roomAfter(value any, room, depth int) int {
 		}
 	}
 	return room
+}
+
+// stepCounter has the body of each loop call Scope.Step first.
+type stepCounter struct{}
+
+func (stepCounter) Visit(node *ast.Node) {
+	if loop, ok := (*node).(*ast.PredicateNode); ok {
+		loop.Node = &ast.SequenceNode{Nodes: []ast.Node{&ast.CallNode{Callee: &ast.IdentifierNode{Value: "$step"}}, loop.Node}}
+	}
+}
+
+func countSteps() func() (bool, error) {
+	steps := 0
+	return func() (bool, error) {
+		if steps++; steps > maxSteps {
+			return false, fmt.Errorf("its loops are over the limit of %d rounds in all", maxSteps)
+		}
+		return true, nil
+	}
 }

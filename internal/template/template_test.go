@@ -17,20 +17,38 @@ func render(source string) (string, error) {
 
 func TestLimits(t *testing.T) {
 	for source, cause := range map[string]string{
-		`{{ reduce(1..60, #acc + #acc, user) }}`:          "memory budget",
-		`{{ reduce(1..60, [#acc, #acc], user) }}`:         "over the limit",
-		`{{ reduce(1..9000, [#acc], user) }}`:             "over the limit",
-		`{{ reduce(1..60, toJSON(#acc), "'") }}`:          "memory budget",
-		`{{ map(1..90000, text) }}`:                       "over the limit",
-		`{{ replace(text, "x", text) }}`:                  "memory budget",
-		`{{ join(split(text, ""), text) }}`:               "memory budget",
-		`{{ string(reduce(1..60, [#acc, #acc], user)) }}`: "memory budget",
-		`{{ 1..999999999 }}`:                              "memory budget",
-		strings.Repeat("{{ text }}", 40):                  "over the limit",
-		"{{" + strings.Repeat("(", 9000) + "}}":           "the limit is 8192",
+		`{{ reduce(1..60, #acc + #acc, user) }}`:                 "memory budget",
+		`{{ reduce(1..60, [#acc, #acc], user) }}`:                "over the limit",
+		`{{ reduce(1..9000, [#acc], user) }}`:                    "over the limit",
+		`{{ reduce(1..60, toJSON(#acc), "'") }}`:                 "memory budget",
+		`{{ map(1..90000, text) }}`:                              "over the limit",
+		`{{ replace(text, "x", text) }}`:                         "memory budget",
+		`{{ join(split(text, ""), text) }}`:                      "memory budget",
+		`{{ string(reduce(1..60, [#acc, #acc], user)) }}`:        "memory budget",
+		`{{ let n = 1..9000; sum(n, sum(n, count(n, # > 1))) }}`: "5000000 rounds",
+		`{{ 1..999999999 }}`:                                     "memory budget",
+		strings.Repeat("{{ text }}", 40):                         "over the limit",
+		"{{" + strings.Repeat("(", 9000) + "}}":                  "the limit is 8192",
 	} {
 		_, err := render(source)
 		require.ErrorContains(t, err, cause, "%.60s", source)
+	}
+}
+
+func TestLoopsWithinTheLimitKeepTheirMeaning(t *testing.T) {
+	for source, want := range map[string]string{
+		`sum(map(result.items, .n))`:                                 "3.5",
+		`map(filter(result.items, .n > 1), .n * 2)`:                  "[5]",
+		`filter(result.items, .n > 1)[0].n`:                          "2.5",
+		`any(result.items, .n == 9) || any(result.items, .n == 1)`:   "true",
+		`sortBy(result.items, .n, "desc") | map(#index + .n)`:        "[2.5,2]",
+		`reduce(result.items, #acc + .n, 1)`:                         "4.5",
+		`let n = 1..1000; sum(n, count(n, # > 1))`:                   "999000",
+		`map(result.items, {let twice = .n * 2; twice + 1}) | max()`: "6",
+	} {
+		text, err := render("{{ " + source + " }}")
+		require.NoError(t, err, source)
+		require.Equal(t, want, text, source)
 	}
 }
 
