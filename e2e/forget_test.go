@@ -25,6 +25,7 @@ import (
 	"skillbus/internal/forget"
 	"skillbus/internal/mailbox"
 	"skillbus/internal/model/modeltest"
+	"skillbus/internal/server"
 	"skillbus/internal/warehouse"
 	"skillbus/internal/warehouse/warehousetest"
 	"skillbus/internal/worker"
@@ -289,6 +290,22 @@ func TestForgetOverHTTPWhileTheUserKeepsSending(t *testing.T) {
 		require.False(t, bills[call.Body], call.Body)
 		bills[call.Body] = true
 	}
+}
+
+func TestAGatewayThatHeardNoAckDoesNotSendAnErasedTurnAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{agent: echoAgent, model: obedient, bare: true})
+	sent := make(chan bool, 100)
+	gateway := spawn(t, "gateway", w.faultyLink("PUB chat.in.", func([]byte, bool) bool {
+		sent <- true
+		return false
+	}), "--http", server.AnyPort)
+	answer := w.apiAt(gateway.site(t)).open(postTurn, `{"text": "hello", "stream": true}`) //nolint:bodyclose // open does
+	await(t, sent)
+	w.forget("ann")
+	body, err := io.ReadAll(answer.Body)
+	require.NoError(t, err)
+	require.Contains(t, string(body), `"code":"forgotten"`)
 }
 
 func TestForgetSaysWhatItCouldNotDo(t *testing.T) {

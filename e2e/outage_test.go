@@ -63,8 +63,8 @@ func TestTheGatewayFindsAReplyThatWasNeverAnnounced(t *testing.T) {
 	require.Len(t, w.replies("ann"), 1)
 }
 
-// faultyLink returns the settings of a program whose first frame with a prefix is passed on only if pass says so.
-func (w *world) faultyLink(prefix string, pass func(frame []byte) bool) []string {
+// faultyLink returns the settings of a program whose frames with a prefix are passed on only if pass says so.
+func (w *world) faultyLink(prefix string, pass func(frame []byte, first bool) bool) []string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(w, err)
 	far, err := net.Dial("tcp", w.Bus.Conn.ConnectedAddr())
@@ -77,15 +77,16 @@ func (w *world) faultyLink(prefix string, pass func(frame []byte) bool) []string
 		}
 		defer near.Close()
 		go func() { _, _ = io.Copy(near, far) }()
-		for in, met := bufio.NewReader(near), false; ; {
+		for in, first := bufio.NewReader(near), true; ; {
 			frame, _, err := readFrame(in)
 			if err != nil {
 				return
 			}
-			first := !met && bytes.HasPrefix(frame, []byte(prefix))
-			if met = met || first; !first || pass(frame) {
+			matches := bytes.HasPrefix(frame, []byte(prefix))
+			if !matches || pass(frame, first) {
 				_, _ = far.Write(frame)
 			}
+			first = first && !matches
 		}
 	}()
 	return append(w.environ, "SKILLBUS_NATS_URL=nats://admin:test-admin-key@"+listener.Addr().String())
@@ -97,7 +98,7 @@ func TestAWriteThatTheBrokerNeverAnswersIsMadeAgain(t *testing.T) {
 	w := newWorld(t, setup{agent: payingAgent, model: obedient, bare: true})
 	w.tool("pay", http.StatusOK, "paid")
 	w.work("router", "assembler")
-	spawn(t, "executor", w.faultyLink("HPUB turn.done.", func([]byte) bool { return false }))
+	spawn(t, "executor", w.faultyLink("HPUB turn.done.", func(_ []byte, first bool) bool { return !first }))
 	requireOK(t, w.say(`pay {"bill":1}`), "paid")
 	require.Len(t, w.called("pay"), 1)
 }
@@ -118,7 +119,10 @@ func TestTheListOfCasesIsWholeWhateverBefallsItsReader(t *testing.T) {
 			w.tool("pay", http.StatusBadGateway, "")
 			require.Equal(t, events.StatusHandoff, w.say("pay {}").Status)
 			struck := make(chan bool, 1)
-			gateway := spawn(t, "gateway", w.faultyLink(pull, func(frame []byte) bool {
+			gateway := spawn(t, "gateway", w.faultyLink(pull, func(frame []byte, first bool) bool {
+				if !first {
+					return true
+				}
 				struck <- true
 				return fault(w, strings.Fields(string(frame[len(pull):]))[0])
 			}), "--http", server.AnyPort)

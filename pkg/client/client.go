@@ -20,7 +20,7 @@ import (
 
 // Client is safe for concurrent use.
 type Client struct {
-	// Stored, if set, returns a turn's reply if it has one yet. It is asked before an acknowledged turn is sent again, and
+	// Stored, if set, returns a turn's reply if it has one yet. It is asked before a turn is sent again, and
 	// when a reply is slow to come, since a cluster that changes leaders can store a reply and never announce it.
 	Stored func(ctx context.Context, agent, user string, turn events.Turn) *events.Reply
 
@@ -50,7 +50,9 @@ func (c *Client) Send(ctx context.Context, agent, user string, turn events.Turn)
 	if err := encoder.Encode(turn); err != nil {
 		return "", err
 	}
-	return turn.ID, c.publish(ctx, events.InSubject(agent, user), bytes.TrimSpace(data.Bytes()))
+	return turn.ID, c.publish(ctx, events.InSubject(agent, user), bytes.TrimSpace(data.Bytes()), func(ctx context.Context) bool {
+		return c.Stored != nil && c.Stored(ctx, agent, user, turn) != nil
+	})
 }
 
 // A publish that is not acknowledged within ackTime is made again, for as long as sendTime.
@@ -60,7 +62,7 @@ const (
 )
 
 // publish rides out a change of leaders. The turn's id keeps it from running twice.
-func (c *Client) publish(ctx context.Context, subject string, data []byte) error {
+func (c *Client) publish(ctx context.Context, subject string, data []byte, answered func(context.Context) bool) error {
 	for start := time.Now(); ; {
 		attempt, cancel := context.WithTimeout(ctx, ackTime)
 		_, err := c.js.Publish(attempt, subject, data)
@@ -68,6 +70,11 @@ func (c *Client) publish(ctx context.Context, subject string, data []byte) error
 		noStream := errors.Is(err, jetstream.ErrNoStreamResponse)
 		passing := errors.Is(err, context.DeadlineExceeded) || noStream && c.conn.ConnectedClusterName() != ""
 		if passing && ctx.Err() == nil && time.Since(start) < sendTime {
+			look, cancel := context.WithTimeout(ctx, ackTime)
+			stored := answered(look)
+			if cancel(); stored || ctx.Err() != nil {
+				return ctx.Err()
+			}
 			continue
 		} else if noStream {
 			return fmt.Errorf("the broker has no skillbus streams; start a server on it, or run \"skillbus setup\": %w", err)
