@@ -10,10 +10,12 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"skillbus/internal/bus"
 	"skillbus/internal/model/modeltest"
 	"skillbus/internal/skill"
 	"skillbus/internal/worker"
@@ -135,7 +137,20 @@ func TestConsoleIsClosed(t *testing.T) {
 	for _, secret := range []string{ticket, pass, token, "", "wrong"} {
 		signIn(secret, http.StatusUnauthorized)
 	}
-	assert.NotEmpty(t, signIn(adminKey, http.StatusOK))
+
+	// Signing out ends that pass, with any copy of it, and nothing else.
+	other := signIn(adminKey, http.StatusOK)
+	for _, secret := range []string{pass, pass, token, adminKey, "wrong"} {
+		w.api("").peek("POST /v1/console/sign-out", `{"secret":"`+secret+`"}`, http.StatusNoContent)
+	}
+	w.api(pass).peek("GET /v1/console/queues", "", http.StatusUnauthorized)
+	w.api(other).peek("GET /v1/console/queues", "", http.StatusOK)
+	w.api(token).ok(postTurn, `{"text": "hello"}`)
+	spent := w.records(bus.Desk, "desk.spent.>")
+	require.Len(t, spent, 2, "the ticket and the pass")
+	for _, record := range spent {
+		require.NotEmpty(t, record.Header.Get(jetstream.MsgTTLHeader))
+	}
 }
 
 func TestConsoleFigures(t *testing.T) {

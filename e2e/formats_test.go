@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -43,6 +44,7 @@ var formats = map[string]func() any{
 	"desk.guard.":    func() any { return &release.Report{} },
 	"desk.ticket-":   func() any { return &gateway.Ticket{} },
 	"desk.request.":  func() any { return &gateway.Ticket{} },
+	"desk.spent.":    func() any { return &access.Spent{} },
 	"$KV.ATTEMPTS.":  func() any { return &mailbox.AttemptCount{} },
 	"hook.":          func() any { return &webhook.Notice{} },
 	"forgotten.cut.": func() any { return &bus.Cut{} },
@@ -130,6 +132,9 @@ func recordFormats(t *testing.T, dir string) {
 		Format: events.Format, Rollout: 1, Round: 2, Updated: time.Now(), Stable: release.Sample{Users: 90, Turns: 300}, Canary: release.Sample{Users: 5, Turns: 20},
 		Waiting: "too few users", Comparisons: []release.Comparison{{Metric: "selection", Skill: "keep", Segment: "language=zh", Stable: 5, Canary: 7.5, Unit: "%", Users: 5, Evidence: 0.1}},
 	}))
+	keyring := access.NewKeyring(w.Bus, adminKey)
+	pass, err := keyring.SignIn(t.Context(), adminKey)
+	require.NoError(t, errors.Join(err, keyring.SignOut(t.Context(), pass)))
 	require.NoError(t, w.Bus.Conn.Publish("recorded", nil))
 
 	samples := map[string]formatSample{}

@@ -31,8 +31,12 @@ await check(site, async (page) => {
   await page.goto(`${site}/#/nobody/overview`);
   await sees("There is no such agent");
 
-  // A pass that has run out leads back to the form.
-  await page.evaluate(() => localStorage.setItem("skillbus.pass", "stale"));
+  // A copy of a pass that was signed out leads back to the form.
+  await visit(page, `${site}/#/bot/inbox`);
+  const pass = await page.evaluate(() => localStorage.getItem("skillbus.pass"));
+  await presses("Sign out");
+  await page.getByLabel("Admin key").waitFor();
+  await page.evaluate((copy) => localStorage.setItem("skillbus.pass", copy), pass);
   await visit(page, `${site}/#/bot/inbox`);
   await page.getByLabel("Admin key").waitFor();
 });

@@ -34,13 +34,14 @@ func (c Caller) MayChat(agent, user string) bool {
 // Keyring issues and checks credentials. All that it knows is in the broker, so every gateway agrees.
 type Keyring struct {
 	admin   string
+	bus     *bus.Bus
 	keys    *bus.Table[Key]
 	signing atomic.Pointer[[]byte]
 }
 
 // NewKeyring opens the keys. With no admin key, nobody is the admin.
 func NewKeyring(b *bus.Bus, adminKey string) *Keyring {
-	return &Keyring{admin: adminKey, keys: bus.NewTable[Key](b, bus.Keys)}
+	return &Keyring{admin: adminKey, bus: b, keys: bus.NewTable[Key](b, bus.Keys)}
 }
 
 // Identify returns the holder of a credential, or ErrDenied.

@@ -1,12 +1,15 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 
+	"skillbus/internal/bus"
 	"skillbus/pkg/events"
 )
 
@@ -33,18 +36,49 @@ func (k *Keyring) SignIn(ctx context.Context, secret string) (pass string, _ err
 		} else if !ticket.isFor(forTicket) {
 			return "", ErrDenied
 		}
-		unused, err := k.keys.Update(ctx, "ticket-"+ticket.ID, func(entry *Key) bool {
-			used := entry.Revoked
-			*entry = Key{Format: events.Format, Revoked: true}
-			return !used
-		})
-		if err != nil {
+		if err := k.spend(ctx, ticket); err != nil {
 			return "", err
-		} else if !unused {
-			return "", ErrDenied
 		}
 	}
 	return k.grant(ctx, forPass, PassLife)
+}
+
+// SignOut ends a pass, on every gateway. Any other secret has nothing to end.
+func (k *Keyring) SignOut(ctx context.Context, secret string) error {
+	pass, err := k.verify(ctx, secret)
+	if err == nil && pass.isFor(forPass) {
+		err = k.spend(ctx, pass)
+	}
+	if errors.Is(err, ErrDenied) {
+		return nil
+	}
+	return err
+}
+
+// Spent marks a ticket or a pass as ended, until it would have expired.
+type Spent struct {
+	Format int `json:"format"`
+}
+
+// spend returns ErrDenied to all but the first.
+func (k *Keyring) spend(ctx context.Context, granted claims) error {
+	const clockSkew = time.Hour
+	err := k.bus.Store(ctx, granted.spentSubject(), Spent{events.Format}, 0, time.Until(granted.ExpiresAt.Time)+clockSkew)
+	if errors.Is(err, bus.ErrConflict) {
+		return ErrDenied
+	}
+	return err
+}
+
+func (k *Keyring) passHolder(ctx context.Context, pass claims) (Caller, error) {
+	if spent, err := k.bus.Last(ctx, bus.Desk, pass.spentSubject()); err != nil || spent != nil {
+		return Caller{}, cmp.Or(err, ErrDenied)
+	}
+	return Caller{Admin: true}, nil
+}
+
+func (c *claims) spentSubject() string {
+	return "desk.spent." + bus.Nobody + "." + bus.Nobody + "." + c.ID
 }
 
 func (k *Keyring) grant(ctx context.Context, audience string, life time.Duration) (string, error) {

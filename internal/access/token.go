@@ -53,7 +53,7 @@ func (k *Keyring) tokenHolder(ctx context.Context, token string) (Caller, error)
 	case err != nil:
 		return Caller{}, err
 	case k.admin != "" && granted.isFor(forPass):
-		return Caller{Admin: true}, nil
+		return k.passHolder(ctx, granted)
 	case granted.Subject == "":
 		return Caller{}, ErrDenied
 	case granted.Key != "":

@@ -4,7 +4,6 @@ package console
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"sync"
 	"time"
@@ -40,6 +39,7 @@ func Mount(site *daemon.Site, g *gateway.Gateway, traces Traces) {
 	c := &console{Gateway: g, keyring: access.NewKeyring(g.Bus, g.Config.AdminKey), traces: traces}
 	mountAssets(site.Mux)
 	g.Open("POST /v1/console/sign-in", c.signIn)
+	g.Open("POST /v1/console/sign-out", c.signOut)
 	g.Admin("GET /v1/console/queues", c.queues)
 	g.Admin("GET "+agentPath+"/overview", page(c, c.overview))
 	g.Admin("GET "+agentPath+"/skills", page(c, c.skills))
@@ -103,26 +103,4 @@ func (c *console) disconnect() {
 		_ = c.store.Close() // it only reads
 		c.store = nil
 	}
-}
-
-// Link is an address that signs a browser in once. A fragment is sent to no server, so the ticket reaches no access log.
-func Link(ctx context.Context, site string, keyring *access.Keyring) (string, error) {
-	ticket, err := keyring.Ticket(ctx)
-	return site + "/#ticket=" + ticket, err
-}
-
-func (c *console) signIn(w http.ResponseWriter, r *http.Request) error {
-	var body struct {
-		Secret string `json:"secret"`
-	}
-	if err := gateway.Read(w, r, &body); err != nil {
-		return err
-	}
-	pass, err := c.keyring.SignIn(r.Context(), body.Secret)
-	if errors.Is(err, access.ErrDenied) {
-		return gateway.Refuse(http.StatusUnauthorized, "unauthorized", "that is neither the admin key nor a fresh link")
-	} else if err != nil {
-		return err
-	}
-	return gateway.JSON(w, map[string]string{"pass": pass})
 }

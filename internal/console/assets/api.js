@@ -3,10 +3,13 @@ const passKey = "skillbus.pass";
 
 export const signedIn = () => localStorage.getItem(passKey) !== null;
 
-export function signOut() {
+function dropPass() {
   localStorage.removeItem(passKey);
   dispatchEvent(new Event("signedout"));
 }
+
+/** The browser drops its pass even if the gateway cannot be told. */
+export const signOut = () => send("v1/console/sign-out", { body: { secret: localStorage.getItem(passKey) }, open: true }).finally(dropPass);
 
 export async function signIn(secret) {
   const { pass } = await (await send("v1/console/sign-in", { body: { secret }, open: true })).json();
@@ -28,7 +31,7 @@ async function send(address, { query, body, signal, open }) {
     throw error.name === "AbortError" ? error : new Error("the gateway cannot be reached");
   });
   if (response.ok) return response;
-  if (response.status === 401 && !open) signOut();
+  if (response.status === 401 && !open) dropPass();
   const { error } = await response.json().catch(() => ({}));
   throw Object.assign(new Error(error?.message ?? `the gateway answered ${response.status}`), { reason: error?.code });
 }
