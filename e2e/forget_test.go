@@ -231,9 +231,14 @@ func TestForgetReachesTheTracersBatch(t *testing.T) {
 	address, err := url.Parse(dsn)
 	require.NoError(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address.Host})
+	var begun atomic.Bool
+	landed := make(chan struct{})
 	slow := w.listen(http.HandlerFunc(func(response http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		if r.Body = io.NopCloser(bytes.NewReader(body)); strings.Contains(r.URL.Query().Get("query")+string(body), "INSERT INTO turn_rows") {
+			if !begun.Swap(true) {
+				defer close(landed)
+			}
 			stuck.pass()
 		}
 		proxy.ServeHTTP(response, r)
@@ -248,8 +253,11 @@ func TestForgetReachesTheTracersBatch(t *testing.T) {
 	w.forget("ann")
 	w.say("back")
 	stuck.open()
-	require.Equal(t, "back", w.sql("SELECT text FROM turns"))
-	require.Empty(t, w.holding("quokka"))
+	await(t, landed)
+	// The erased commit is in no queue any more, so no flush waits for the tracer to take its rows out.
+	for deadline := w.deadline(); w.sql("SELECT text FROM turns") != "back" || len(w.holding("quokka")) > 0; {
+		require.NoError(t, deadline.Err(), "the late rows stay")
+	}
 }
 
 func TestForgetOverHTTPWhileTheUserKeepsSending(t *testing.T) {
