@@ -133,7 +133,7 @@ func TestARecordThatCannotBeReadHoldsUpNoOtherTrace(t *testing.T) {
 	requireOK(t, w.say("hello"), "echo: hello")
 	require.Eventually(t, func() bool {
 		depth, err := w.Bus.Depth(t.Context(), worker.TraceQueue)
-		return err == nil && depth == bus.Depth{Held: 1}
+		return err == nil && depth.Waiting == 0 && depth.Held == 1
 	}, patience, 10*time.Millisecond, "the later format waits for a tracer that knows it, alone")
 	_, err = w.Bus.Take(t.Context(), bus.Turns, 1)
 	require.NoError(t, err)

@@ -6,12 +6,15 @@ import (
 	"archive/zip"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"skillbus/internal/bus"
@@ -53,8 +56,21 @@ func rank(stream string) int {
 	return 1
 }
 
-// Write writes a backup.
-func Write(ctx context.Context, b *bus.Bus, out io.Writer) (*Manifest, error) {
+// errBrokenOff is how a cluster's snapshot of TURNS ends if one of its passing readers does meanwhile.
+var errBrokenOff = errors.New("the broker broke off")
+
+// Write writes a backup into an empty file. It starts again if the broker breaks off.
+func Write(ctx context.Context, b *bus.Bus, file *os.File) (*Manifest, error) {
+	return backoff.Retry(ctx, func() (*Manifest, error) {
+		manifest, err := write(ctx, b, io.NewOffsetWriter(file, 0))
+		if errors.Is(err, errBrokenOff) && file.Truncate(0) == nil {
+			return nil, err
+		}
+		return manifest, backoff.Permanent(err)
+	}, backoff.WithMaxTries(5), backoff.WithMaxElapsedTime(0))
+}
+
+func write(ctx context.Context, b *bus.Bus, out io.Writer) (*Manifest, error) {
 	// These hold only what matters to running workers.
 	passing := []string{bus.Stages, bus.Slots, bus.Forgotten, "KV_" + bus.Attempts, "KV_" + bus.Breakers}
 	names := slices.DeleteFunc(b.StreamNames(), func(name string) bool { return slices.Contains(passing, name) })
@@ -93,7 +109,7 @@ func snapshot(ctx context.Context, b *bus.Bus, name string, out io.Writer) (stre
 		return stream, err
 	}
 	defer pieces.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
-	// Only the workers' queues are worth keeping. A passing reader that ends during a cluster's snapshot would fail it.
+	// Only the workers' queues are worth keeping.
 	request := struct {
 		DeliverSubject string `json:"deliver_subject"`
 		NoConsumers    bool   `json:"no_consumers"`
@@ -108,7 +124,7 @@ func snapshot(ctx context.Context, b *bus.Bus, name string, out io.Writer) (stre
 			return stream, err
 		}
 		if status := piece.Header.Get("Status"); status != "" && status != "204" || b.Conn.Stats().Reconnects != reconnects {
-			return stream, fmt.Errorf("the broker broke off: %s %s", status, piece.Header.Get("Description"))
+			return stream, fmt.Errorf("%w: %s %s", errBrokenOff, status, piece.Header.Get("Description"))
 		}
 		if _, err = out.Write(piece.Data); err == nil && piece.Reply != "" {
 			err = piece.Respond(nil)

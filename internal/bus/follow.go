@@ -2,10 +2,8 @@ package bus
 
 import (
 	"context"
-	"errors"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -18,8 +16,14 @@ type Start struct {
 // Follower reads a stream in order, and carries on over a reconnect. It acks nothing, so no worker notices it. Unlike
 // Scan, it has no end.
 type Follower struct {
-	messages jetstream.MessagesContext
-	release  func()
+	arrivals <-chan arrival
+	// Stop ends the reading.
+	Stop func()
+}
+
+type arrival struct {
+	record *Record
+	err    error
 }
 
 // Follow starts to read the subjects of a filter, until Stop or the end of ctx.
@@ -38,9 +42,13 @@ func (b *Bus) Follow(ctx context.Context, stream, filter string, start Start) (*
 	if err != nil {
 		return nil, err
 	}
-	unhook := context.AfterFunc(ctx, messages.Stop)
-	return &Follower{messages, func() {
-		unhook()
+	reading, stop := context.WithCancel(ctx)
+	context.AfterFunc(reading, messages.Stop)
+	arrivals := make(chan arrival, maxPull)
+	go relay(reading, messages, arrivals)
+	return &Follower{arrivals, func() {
+		stop()
+		messages.Stop()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
 		if info := consumer.CachedInfo(); info != nil {
@@ -49,23 +57,35 @@ func (b *Bus) Follow(ctx context.Context, stream, filter string, start Start) (*
 	}}, nil
 }
 
-// Next returns the next message, or nil if none has come within the wait.
-func (f *Follower) Next(wait time.Duration) (*Record, error) {
-	message, err := f.messages.Next(jetstream.NextMaxWait(wait))
-	if errors.Is(err, nats.ErrTimeout) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+// relay waits with no time-out. The library replaces a consumer that has gone silent only while one call is waiting.
+func relay(ctx context.Context, messages jetstream.MessagesContext, arrivals chan<- arrival) {
+	defer close(arrivals)
+	for next := (arrival{}); next.err == nil; {
+		var message jetstream.Msg
+		var metadata *jetstream.MsgMetadata
+		if message, next.err = messages.Next(); next.err == nil {
+			metadata, next.err = message.Metadata()
+		}
+		if next.record = nil; next.err == nil {
+			next.record = new(recordOf(message, metadata))
+		}
+		select {
+		case arrivals <- next:
+		case <-ctx.Done():
+			return
+		}
 	}
-	metadata, err := message.Metadata()
-	if err != nil {
-		return nil, err
-	}
-	return new(recordOf(message, metadata)), nil
 }
 
-// Stop ends the reading.
-func (f *Follower) Stop() {
-	f.messages.Stop()
-	f.release()
+// Next returns the next message, or nil if none has come within the wait.
+func (f *Follower) Next(wait time.Duration) (*Record, error) {
+	select {
+	case next, open := <-f.arrivals:
+		if !open {
+			return nil, jetstream.ErrMsgIteratorClosed
+		}
+		return next.record, next.err
+	case <-time.After(wait):
+		return nil, nil
+	}
 }

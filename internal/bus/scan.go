@@ -8,9 +8,8 @@ import (
 	"time"
 )
 
-// scanPatience is how long a scan hears nothing before it asks whether anything is left. It outlasts the two missed
-// heartbeats after which a Follower replaces its consumer.
-const scanPatience = 3 * time.Second
+// scanPatience is how long a scan hears nothing before it asks whether anything is left.
+const scanPatience = time.Second
 
 // Scan yields, in order, the messages that a stream holds now on the subjects of a filter. Where a stream keeps one
 // message a subject, one that is replaced meanwhile comes in its new form, and may have come in its old one too.

@@ -28,7 +28,7 @@ func backupCommand(c *config.Config) *cobra.Command {
 			}
 			defer file.Cleanup() //nolint:errcheck // it only removes an unfinished file
 			return withBroker(command, c, func(b *bus.Bus) error {
-				manifest, err := backup.Write(command.Context(), b, file)
+				manifest, err := backup.Write(command.Context(), b, file.File)
 				if err == nil {
 					err = file.CloseAtomicallyReplace()
 				}

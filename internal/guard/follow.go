@@ -38,7 +38,11 @@ type follower struct {
 // follow returns nil once the round has ended. After an error it can start again, and comes to the same verdicts.
 func (g *guard) follow(ctx context.Context, agent string, serving release.Serving) error {
 	r := serving.Rollout
-	f := &follower{guard: g, judge: judge{tally: newTally(), rollout: r, reshaped: g.reshaped(ctx, serving)}, agent: agent, serving: serving}
+	reshaped, err := g.reshaped(ctx, serving)
+	if err != nil {
+		return err
+	}
+	f := &follower{guard: g, judge: judge{tally: newTally(), rollout: r, reshaped: reshaped}, agent: agent, serving: serving}
 	f.read.Sequence = r.After
 	records, err := g.bus.Follow(ctx, bus.Turns, f.subject(), bus.Start{After: r.After})
 	if err != nil {
@@ -63,10 +67,13 @@ func (g *guard) follow(ctx context.Context, agent string, serving release.Servin
 func (f *follower) subject() string { return "turn.*." + f.agent + ".*" }
 
 // reshaped reports whether the versions have different skills. A canary that does not load fails every turn anyway.
-func (g *guard) reshaped(ctx context.Context, serving release.Serving) bool {
+func (g *guard) reshaped(ctx context.Context, serving release.Serving) (bool, error) {
 	before, beforeErr := g.releases.Load(ctx, serving.Stable.Release)
 	after, err := g.releases.Load(ctx, serving.Rollout.Canary.Release)
-	return beforeErr != nil || err != nil || !slices.EqualFunc(before.Routed, after.Routed, func(a, b *skill.Skill) bool { return a.Name == b.Name })
+	if err = errors.Join(beforeErr, err); errors.Is(err, release.ErrInvalid) {
+		return true, nil
+	}
+	return err == nil && !slices.EqualFunc(before.Routed, after.Routed, func(a, b *skill.Skill) bool { return a.Name == b.Name }), err
 }
 
 func (f *follower) receive(ctx context.Context, record *bus.Record) (ended bool, _ error) {
