@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -12,8 +13,8 @@ import (
 type Depth struct {
 	// Waiting messages have not been delivered, and Held ones have not been acked.
 	Waiting, Held uint64
-	// Done is the last sequence up to which all are acked.
-	Done uint64
+	// Done is the last sequence up to which all are acked, and Delivered the last that was sent to a worker.
+	Done, Delivered uint64
 }
 
 // Depth asks the broker about a queue. Before its first worker has made it, all of its messages are waiting.
@@ -25,21 +26,19 @@ func (b *Bus) Depth(ctx context.Context, q Queue) (Depth, error) {
 		return Depth{}, err
 	}
 	info := consumer.CachedInfo()
-	return Depth{info.NumPending, uint64(max(info.NumAckPending, 0)), info.AckFloor.Stream}, nil
+	return Depth{info.NumPending, uint64(max(info.NumAckPending, 0)), info.AckFloor.Stream, info.Delivered.Stream}, nil
 }
 
-func (b *Bus) unread(ctx context.Context, q Queue) (depth Depth, _ error) {
+func (b *Bus) unread(ctx context.Context, q Queue) (Depth, error) {
+	if q.Stream == Stages {
+		subjects, err := b.Subjects(ctx, q.Stream, q.Filter)
+		return Depth{Waiting: uint64(len(subjects))}, err
+	}
 	stream, err := b.JS.Stream(brief(ctx), q.Stream)
 	if err != nil {
-		return depth, err
-	} else if q.Stream != Stages {
-		return Depth{Waiting: stream.CachedInfo().State.Msgs}, nil
+		return Depth{}, err
 	}
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(q.Filter))
-	if err != nil {
-		return depth, err
-	}
-	return Depth{Waiting: uint64(len(info.State.Subjects))}, nil
+	return Depth{Waiting: stream.CachedInfo().State.Msgs}, nil
 }
 
 // CatchUp waits until a queue has dealt with everything that its stream holds now.
@@ -53,8 +52,8 @@ func (b *Bus) CatchUp(ctx context.Context, q Queue) error {
 		return err
 	}
 	for {
-		depth, err := b.Depth(ctx, q)
-		if err == nil && (depth.Waiting+depth.Held == 0 || depth.Done >= stream.CachedInfo().State.LastSeq) {
+		done, err := b.hasDone(ctx, q, stream.CachedInfo().State.LastSeq)
+		if done {
 			return nil
 		}
 		select {
@@ -63,4 +62,14 @@ func (b *Bus) CatchUp(ctx context.Context, q Queue) error {
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
+}
+
+func (b *Bus) hasDone(ctx context.Context, q Queue, through uint64) (bool, error) {
+	depth, err := b.Depth(ctx, q)
+	if err != nil || depth.Done >= through || depth.Waiting+depth.Held > 0 {
+		return err == nil && depth.Done >= through, err
+	}
+	// A consumer hears of a message only after its publisher has, so it may not know that it has work.
+	next, err := b.Next(ctx, q.Stream, cmp.Or(q.Filter, ">"), depth.Delivered)
+	return err == nil && (next == nil || next.Sequence > through), err
 }

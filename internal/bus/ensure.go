@@ -42,7 +42,7 @@ func (b *Bus) Ensure(ctx context.Context) (err error) {
 	}
 	for _, config := range []jetstream.ObjectStoreConfig{{Bucket: Content}, {Bucket: Payloads, TTL: h.streams[Turns].CachedInfo().Config.MaxAge}} {
 		config.Replicas = replicas
-		err = b.ensureBucket(ctx, "OBJ_"+config.Bucket, config.TTL, func() error {
+		err = b.ensureBucket(ctx, h, ObjectStream(config.Bucket), config.TTL, func() error {
 			_, err := b.JS.CreateObjectStore(ctx, config)
 			return err
 		})
@@ -56,7 +56,7 @@ func (b *Bus) Ensure(ctx context.Context) (err error) {
 	}
 	for _, config := range []jetstream.KeyValueConfig{{Bucket: Releases, History: 64}, {Bucket: Attempts, TTL: 2 * day}, {Bucket: Breakers, TTL: day}, {Bucket: Spending, TTL: 2 * day}, {Bucket: Keys}} {
 		config.Replicas = replicas
-		err = b.ensureBucket(ctx, "KV_"+config.Bucket, config.TTL, func() error {
+		err = b.ensureBucket(ctx, h, "KV_"+config.Bucket, config.TTL, func() error {
 			_, err := b.JS.CreateKeyValue(ctx, config)
 			return err
 		})
@@ -73,8 +73,8 @@ func (b *Bus) Ensure(ctx context.Context) (err error) {
 }
 
 // ensureBucket treats a bucket's stream as any other. Buckets are made with direct reads, which a cluster must not have.
-func (b *Bus) ensureBucket(ctx context.Context, stream string, lifetime time.Duration, create func() error) error {
-	_, err := b.ensureStream(ctx, jetstream.StreamConfig{Name: stream, MaxAge: lifetime, AllowDirect: b.replicas == 1}, create)
+func (b *Bus) ensureBucket(ctx context.Context, h *handles, stream string, lifetime time.Duration, create func() error) (err error) {
+	h.streams[stream], err = b.ensureStream(ctx, jetstream.StreamConfig{Name: stream, MaxAge: lifetime, AllowDirect: b.replicas == 1}, create)
 	return err
 }
 

@@ -2,7 +2,6 @@ package bus
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,17 +10,19 @@ import (
 )
 
 // StreamNames lists every stream of skillbus, those behind its stores included.
-func (b *Bus) StreamNames() []string {
-	h := b.handles.Load()
-	names := slices.Collect(maps.Keys(h.streams))
-	for bucket := range h.objects {
-		names = append(names, ObjectStream(bucket))
+func (b *Bus) StreamNames() []string { return slices.Sorted(maps.Keys(b.handles.Load().streams)) }
+
+// Subjects lists the subjects of a filter that have messages, as the stream's leader knows them.
+func (b *Bus) Subjects(ctx context.Context, name, filter string) ([]string, error) {
+	stream, err := b.JS.Stream(brief(ctx), name) // Info writes to its handle, so it cannot be the shared one
+	var info *jetstream.StreamInfo
+	if err == nil {
+		info, err = stream.Info(ctx, jetstream.WithSubjectFilter(filter))
 	}
-	for bucket := range h.tables {
-		names = append(names, "KV_"+bucket)
+	if err != nil {
+		return nil, fmt.Errorf("list %s: %w", name, err)
 	}
-	slices.Sort(names)
-	return names
+	return slices.Sorted(maps.Keys(info.State.Subjects)), nil
 }
 
 // ObjectStream names the stream behind an object store.
@@ -68,28 +69,4 @@ func DecodeAnswer(data []byte, answer any) error {
 		return refusal.Error
 	}
 	return Decode(data, answer)
-}
-
-// PurgePayload removes a payload that was stored up to a sequence. The store's own Delete would keep its name, which
-// holds its user's.
-func (b *Bus) PurgePayload(ctx context.Context, info *jetstream.ObjectInfo, through uint64) (uint64, error) {
-	prefix, stream := "$O."+Payloads, ObjectStream(Payloads)
-	if _, err := b.Purge(ctx, stream, prefix+".C."+info.NUID, through); err != nil {
-		return 0, err
-	}
-	return b.Purge(ctx, stream, prefix+".M."+base64.URLEncoding.EncodeToString([]byte(info.Name)), through)
-}
-
-func (b *Bus) putPayload(ctx context.Context, name string, data []byte) error {
-	var info *jetstream.ObjectInfo
-	return b.fenced(ctx, func(ctx context.Context) (err error) {
-		info, err = b.Objects(Payloads).PutBytes(brief(ctx), name, data)
-		return err
-	}, func(ctx context.Context) error {
-		stream, err := b.JS.Stream(brief(ctx), ObjectStream(Payloads))
-		if err == nil {
-			_, err = b.PurgePayload(ctx, info, stream.CachedInfo().State.LastSeq)
-		}
-		return err
-	})
 }

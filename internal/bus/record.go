@@ -96,7 +96,7 @@ func (b *Bus) Pack(ctx context.Context, subject string, record any) (*nats.Msg, 
 func (b *Bus) Unpack(ctx context.Context, record *Record, target any) (err error) {
 	data := record.Data
 	if name := record.Header.Get(payloadHeader); name != "" {
-		if data, err = b.Objects(Payloads).GetBytes(brief(ctx), name); err != nil {
+		if data, err = b.Object(brief(ctx), Payloads, name); err != nil {
 			return fmt.Errorf("read the payload of record %d: %w", record.Sequence, err)
 		}
 	}
@@ -135,16 +135,4 @@ func (b *Bus) Take(ctx context.Context, stream string, sequence uint64) (bool, e
 		return false, nil
 	}
 	return false, fmt.Errorf("delete from the broker: %w", err)
-}
-
-// PutContent stores data under a name that says what it is, unless it is there already.
-func (b *Bus) PutContent(ctx context.Context, name string, data []byte) error {
-	_, err, _ := b.storing.Do(name, func() (any, error) {
-		_, err := b.Objects(Content).GetInfo(brief(ctx), name)
-		if errors.Is(err, jetstream.ErrObjectNotFound) {
-			_, err = b.Objects(Content).PutBytes(brief(ctx), name, data)
-		}
-		return nil, err
-	})
-	return err
 }

@@ -79,11 +79,12 @@ func (t *Table[T]) Update(ctx context.Context, key string, change func(*T) bool)
 	}
 }
 
-// Keys lists the keys.
+// Keys lists the keys, in order. The bucket's own Keys would ask any replica, and takes an interruption for the end.
 func (t *Table[T]) Keys(ctx context.Context) ([]string, error) {
-	keys, err := t.kv().Keys(ctx)
-	if errors.Is(err, jetstream.ErrNoKeysFound) {
-		return nil, nil
+	prefix := "$KV." + t.bucket + "."
+	keys, err := t.bus.Subjects(ctx, "KV_"+t.bucket, prefix+">")
+	for i := range keys {
+		keys[i] = keys[i][len(prefix):]
 	}
 	return keys, err
 }

@@ -117,15 +117,11 @@ func (r *Receipt) purgeStreams(ctx context.Context, b *bus.Bus) error {
 func (r *Receipt) spellings(ctx context.Context, b *bus.Bus) ([]string, error) {
 	mailboxes := []string{r.Agent + "." + events.EncodeToken(r.User)}
 	for name, prefix := range map[string]string{bus.Input: "chat.in.", bus.Turns: "turn.done.", bus.Replies: "reply."} {
-		stream, err := b.JS.Stream(ctx, name)
+		subjects, err := b.Subjects(ctx, name, prefix+r.Agent+".*")
 		if err != nil {
-			return nil, fmt.Errorf("list the users in %s: %w", name, err)
+			return nil, err
 		}
-		info, err := stream.Info(ctx, jetstream.WithSubjectFilter(prefix+r.Agent+".*"))
-		if err != nil {
-			return nil, fmt.Errorf("list the users in %s: %w", name, err)
-		}
-		for subject := range info.State.Subjects {
+		for _, subject := range subjects {
 			// These tokens name no user, and would purge the records of others.
 			if token := subject[len(prefix+r.Agent+"."):]; !slices.Contains([]string{"*", ">", bus.Nobody}, token) && bus.UserOf(token) == r.User {
 				mailboxes = append(mailboxes, subject[len(prefix):])
@@ -138,13 +134,11 @@ func (r *Receipt) spellings(ctx context.Context, b *bus.Bus) ([]string, error) {
 
 // purgePayloads goes by the objects' names, each of which starts with its record's subject.
 func (r *Receipt) purgePayloads(ctx context.Context, b *bus.Bus) error {
-	objects, err := b.Objects(bus.Payloads).List(ctx, jetstream.ListObjectsShowDeleted())
-	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) {
-		return fmt.Errorf("list %s: %w", bus.Payloads, err)
-	}
 	r.Records[bus.Payloads] = 0
-	for _, object := range objects {
-		if !r.owns(object.Name[:max(0, strings.LastIndexByte(object.Name, '/'))]) {
+	for object, err := range b.AllPayloads(ctx) {
+		if err != nil {
+			return err
+		} else if !r.owns(object.Name[:max(0, strings.LastIndexByte(object.Name, '/'))]) {
 			continue
 		}
 		count, err := b.PurgePayload(ctx, object, r.cut.Through[bus.ObjectStream(bus.Payloads)])

@@ -55,7 +55,7 @@ func (m *Mailboxes) FillPrefixes(ctx context.Context, env *events.Envelope) erro
 		known, ok := m.prefixes.Get(prefix.ID)
 		if !ok {
 			stored := storedPrefix{Instructions: "(the text of this prefix is no longer stored)"}
-			data, err := m.bus.Objects(bus.Content).GetBytes(ctx, "prefix/"+prefix.ID)
+			data, err := m.bus.Object(ctx, bus.Content, "prefix/"+prefix.ID)
 			if err == nil {
 				err = bus.Decode(data, &stored)
 			}

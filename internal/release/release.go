@@ -96,7 +96,7 @@ func (s *Store) folder(ctx context.Context, release string) (*skill.Folder, erro
 	if agent, ok := s.agents.Peek(release); ok {
 		return agent.Folder, nil
 	}
-	data, err := s.bus.Objects(bus.Content).GetBytes(ctx, "release/"+release)
+	data, err := s.bus.Object(ctx, bus.Content, "release/"+release)
 	if err != nil {
 		return nil, fmt.Errorf("read the release %s: %w", release, err)
 	}
