@@ -176,16 +176,20 @@ func (w clusterWorld) testGateway(t *testing.T, site string) {
 		{"GET", "/v1/cases", "", "cy"},
 		{"GET", cy + "/sessions/default/desk", "", "lose"},
 		{"POST", cy + "/sessions/default/desk", `{"operator": "op", "text": "Soon."}`, ""},
-		{"GET", "/v1/console/queues", "", "executor"},
 		{"GET", "/v1/console/agents/shop/overview", "", ""},
 		{"GET", "/v1/console/agents/shop/turn?user=dee&session=default&id=1", "", "dump"},
 		{"GET", "/v1/console/agents/shop/review", "", ""},
-		{"GET", "/metrics", "", `skillbus_queue_lag{worker="router"}`},
-		{"DELETE", dee, "", "TURNS"},
 	} {
 		require.Contains(t, admin.text(step[0]+" "+step[1], step[2]), step[3], step)
 	}
-	require.Eventually(t, func() bool { return len(w.records(bus.Desk, "desk.guard.>")) > 0 }, patience, 10*time.Millisecond)
+	// These leave out a figure that is slow to come.
+	for route, figure := range map[string]string{"GET /v1/console/queues": "executor", "GET /metrics": `skillbus_queue_lag{worker="router"}`} {
+		for deadline := w.deadline(); !strings.Contains(admin.text(route, ""), figure); {
+			require.NoError(t, deadline.Err(), route)
+		}
+	}
+	w.awaitGuard("shop", 1)
+	require.Contains(t, admin.text("DELETE "+dee, ""), `"PAYLOADS":1`)
 	admin.text("GET /v1/agents/shop/releases", "")
 	admin.text("POST /v1/agents/shop/releases/rollback", "{}")
 }

@@ -134,8 +134,8 @@ func TestAHarmfulEditIsFoundAndRolledBackUnaided(t *testing.T) {
 	defer c.stop()
 	w.run("rollout", dir, "--force")
 	change := w.verdict("shop")
-	before := c.arrived.Load()
-	require.Eventually(t, func() bool { return c.arrived.Load() > before+60 }, patience, 10*time.Millisecond)
+	before, known := c.arrived.Load(), time.Now().Add(bus.Staleness)
+	require.Eventually(t, func() bool { return c.arrived.Load() > before+60 && time.Since(known) > 200*time.Millisecond }, patience, 10*time.Millisecond)
 	c.stop()
 	require.Equal(t, release.RolledBack, change.Action)
 	require.Equal(t, "guard", change.By)
@@ -149,7 +149,7 @@ func TestAHarmfulEditIsFoundAndRolledBackUnaided(t *testing.T) {
 		require.NoError(t, err)
 		if commits++; env.Release == change.From {
 			harmed++
-			require.Less(t, env.Received, change.Time.Add(time.Second), "no later turn gets the canary")
+			require.Less(t, env.Received, known, "no later turn gets the canary")
 		} else {
 			require.Equal(t, events.StatusOK, env.Reply.Status)
 		}

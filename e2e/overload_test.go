@@ -181,8 +181,9 @@ func TestADeadWorkersPlaceAtTheModelComesBack(t *testing.T) {
 func TestSpendingIsCappedAcrossWorkers(t *testing.T) {
 	t.Parallel()
 	// Each answer has two tokens, and so costs 1.
+	noon := fmt.Sprintf("timezone: Etc/GMT%+d\n", time.Now().UTC().Hour()-12) // no day ends during the test
 	capped := func(settings string) files {
-		return files{"agent.yaml": "prices: {main: {output: 500000}}\n" + settings, "chat": ""}
+		return files{"agent.yaml": noon + "prices: {main: {output: 500000}}\n" + settings, "chat": ""}
 	}
 	w := newWorld(t, setup{bare: true, agent: capped("caps: {daily_spend: 5, model_concurrency: 1}"), model: script(modeltest.Say("fine."))})
 	w.work("router", "assembler", "executor")
