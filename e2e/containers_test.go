@@ -66,5 +66,5 @@ func clickHouseContainer() (native, http string, err error) {
 	if native, err = server.PortEndpoint(ctx, "9000/tcp", ""); err == nil {
 		http, err = server.PortEndpoint(ctx, "8123/tcp", "")
 	}
-	return "clickhouse://skillbus:" + password + "@" + native + "/skillbus", "http://skillbus:" + password + "@" + http + "/skillbus", err
+	return "clickhouse://skillbus:" + password + "@" + native + "/skillbus", "http://skillbus:" + password + "@" + http + "/skillbus?cancel_http_readonly_queries_on_client_close=1", err
 }

@@ -226,7 +226,7 @@ func TestForgetOutlastsAPausedWorker(t *testing.T) {
 
 func TestForgetReachesTheTracersBatch(t *testing.T) {
 	t.Parallel()
-	stuck, dsn := newBarrier(t), warehousetest.HTTPDSN(t)
+	stuck, dsn := newBarrier(t), warehousetest.DSN(t)
 	w := newWorld(t, setup{bare: true, agent: echoAgent, model: obedient, env: []string{"SKILLBUS_CLICKHOUSE_DSN=" + dsn}})
 	address, err := url.Parse(dsn)
 	require.NoError(t, err)

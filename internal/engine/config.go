@@ -18,8 +18,7 @@ const (
 	user     = "skillbus"
 	database = "skillbus"
 	// The library serves only while a query runs, so the last one never ends.
-	serveQuery = "SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP; " +
-		"SELECT sleepEachRow(1) FROM system.numbers SETTINGS max_block_size=1 FORMAT Null"
+	serveQuery = "SYSTEM START LISTEN HTTP; SELECT sleepEachRow(1) FROM system.numbers SETTINGS max_block_size=1 FORMAT Null"
 )
 
 var (
@@ -34,11 +33,12 @@ type config struct {
 	library, dir      string
 	password          string
 	tcpPort, httpPort int
+	native            bool
 }
 
 // newConfig chooses ports and a password, and writes the files that name them. Only the password's hash is stored.
-func newConfig(library, dir string) (config, error) {
-	c := config{library: library, dir: dir, password: rand.Text()}
+func newConfig(library, dir string, native bool) (config, error) {
+	c := config{library: library, dir: dir, password: rand.Text(), native: native}
 	for _, port := range []*int{&c.tcpPort, &c.httpPort} {
 		listener, err := net.Listen("tcp", host+":0")
 		if err != nil {
@@ -57,13 +57,17 @@ func newConfig(library, dir string) (config, error) {
 }
 
 func (c config) args() []string {
+	query := serveQuery
+	if c.native {
+		query = "SYSTEM START LISTEN TCP; " + query
+	}
 	return []string{
 		"--config-file=" + filepath.Join(c.dir, "config.xml"),
 		"--path=" + filepath.Join(c.dir, "db"),
 		"--listen_host=" + host,
 		fmt.Sprint("--tcp_port=", c.tcpPort),
 		fmt.Sprint("--http_port=", c.httpPort),
-		"--query=" + serveQuery,
+		"--query=" + query,
 	}
 }
 

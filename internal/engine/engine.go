@@ -1,5 +1,5 @@
 // Package engine runs a real ClickHouse without Docker or cgo: the program starts itself again, and that child loads
-// libchdb and serves the ordinary protocols on loopback.
+// libchdb and serves HTTP on loopback.
 package engine
 
 import (
@@ -30,14 +30,20 @@ type Engine struct {
 // Start runs the library on the data in dir, and returns once it answers. ctx limits the start alone: the engine runs
 // until Stop, or until this process ends, and comes back on the same DSN if it crashes. The program must call RunIfChild.
 func Start(ctx context.Context, library, dir string) (*Engine, error) {
-	e, err := start(ctx, library, dir)
+	e, err := start(ctx, library, dir, false)
 	if err != nil {
 		return nil, fmt.Errorf("starting the embedded ClickHouse: %w", err)
 	}
 	return e, nil
 }
 
-func start(ctx context.Context, library, dir string) (_ *Engine, err error) {
+// StartWithNative also serves the native protocol, for tests of it. There, a client that leaves or cancels in the middle
+// of a query can make the library abort.
+func StartWithNative(ctx context.Context, library, dir string) (*Engine, error) {
+	return start(ctx, library, dir, true)
+}
+
+func start(ctx context.Context, library, dir string, native bool) (_ *Engine, err error) {
 	if os.Getenv(childVariable) != "" {
 		return nil, errors.New("the program did not call engine.RunIfChild")
 	}
@@ -51,7 +57,7 @@ func start(ctx context.Context, library, dir string) (_ *Engine, err error) {
 	if err != nil {
 		return nil, err
 	}
-	c, child, err := firstLaunch(ctx, library, dir)
+	c, child, err := firstLaunch(ctx, library, dir, native)
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
@@ -81,9 +87,9 @@ func claim(dir string) (*flock.Flock, error) {
 }
 
 // firstLaunch tries more than once: another program may take a port first, or a killed parent's child may still be leaving.
-func firstLaunch(ctx context.Context, library, dir string) (c config, child *process, err error) {
+func firstLaunch(ctx context.Context, library, dir string, native bool) (c config, child *process, err error) {
 	for attempt := 1; ; attempt++ {
-		if c, err = newConfig(library, dir); err != nil {
+		if c, err = newConfig(library, dir, native); err != nil {
 			return c, nil, err
 		}
 		child, err = launch(ctx, c)
@@ -94,7 +100,7 @@ func firstLaunch(ctx context.Context, library, dir string) (c config, child *pro
 }
 
 // supervise keeps a child running until ctx ends. Unlike a full server, the library aborts on any error that escapes a
-// connection's handler, such as a wrong password or a stray byte on its port.
+// connection's handler.
 func supervise(ctx context.Context, c config, child *process) error {
 	for {
 		select {
@@ -126,11 +132,14 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// DSN reaches the engine by the native protocol. It holds the password, and changes with every Start.
-func (e *Engine) DSN() string { return e.config.dsn("clickhouse", e.config.tcpPort, database) }
+// DSN reaches the engine over HTTP. It holds the password, and changes with every Start.
+func (e *Engine) DSN() string {
+	// Without this, a query would run on after Ctrl-C.
+	return e.config.dsn("http", e.config.httpPort, database) + "?cancel_http_readonly_queries_on_client_close=1"
+}
 
-// HTTPDSN is DSN for the HTTP protocol.
-func (e *Engine) HTTPDSN() string { return e.config.dsn("http", e.config.httpPort, database) }
+// NativeDSN is DSN for the native protocol, after StartWithNative.
+func (e *Engine) NativeDSN() string { return e.config.dsn("clickhouse", e.config.tcpPort, database) }
 
 // Stop ends the engine and waits for it. It fails if the engine was down. Later calls return the same result.
 func (e *Engine) Stop() error { return e.stop() }

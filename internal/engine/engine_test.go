@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -67,14 +68,12 @@ func TestEngineIsLockedDown(t *testing.T) {
 	ctx, dir := t.Context(), filepath.Join(t.TempDir(), "my 数据")
 	e := started(t, dir)
 	require.NoError(t, execute(ctx, e.DSN(), "CREATE TABLE t ENGINE = MergeTree ORDER BY n AS SELECT 7 AS n"))
-	require.NoError(t, execute(ctx, e.HTTPDSN(), "SELECT n FROM t"))
+	assert.Error(t, execute(ctx, e.NativeDSN(), "SELECT n FROM t"))
 
-	for _, dsn := range []string{e.DSN(), e.HTTPDSN()} {
-		anonymous := strings.Replace(dsn, user+":"+e.config.password, "default:", 1)
-		assert.ErrorContains(t, execute(ctx, anonymous, "SELECT n FROM t"), "Not enough privileges")
-		assert.ErrorContains(t, execute(ctx, dsn, "SELECT * FROM file('config.xml', LineAsString)"), "Not enough privileges")
-	}
-	assert.ErrorContains(t, execute(ctx, strings.Replace(e.HTTPDSN(), e.config.password, "wrong", 1), "SELECT 1"), "Authentication failed")
+	anonymous := strings.Replace(e.DSN(), user+":"+e.config.password, "default:", 1)
+	assert.ErrorContains(t, execute(ctx, anonymous, "SELECT n FROM t"), "Not enough privileges")
+	assert.ErrorContains(t, execute(ctx, e.DSN(), "SELECT * FROM file('config.xml', LineAsString)"), "Not enough privileges")
+	assert.ErrorContains(t, execute(ctx, strings.Replace(e.DSN(), e.config.password, "wrong", 1), "SELECT 1"), "Authentication failed")
 	require.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
 		if info, err := entry.Info(); err == nil && info.Mode()&fs.ModeSymlink == 0 {
 			assert.Zero(t, info.Mode().Perm()&0o077, path)
@@ -106,8 +105,9 @@ func TestEngineOutlastsInterruptButNotItsParent(t *testing.T) {
 	require.True(t, lines.Scan())
 	require.Equal(t, "<nil>", lines.Text())
 
-	_, address, _ := strings.Cut(strings.TrimSuffix(dsn, "/"+database), "@")
-	conn, err := net.Dial("tcp", address)
+	options, err := clickhouse.ParseDSN(dsn)
+	require.NoError(t, err)
+	conn, err := net.Dial("tcp", options.Addr[0])
 	require.NoError(t, err)
 	defer func() { _ = conn.Close() }()
 	require.NoError(t, parent.Process.Kill())
@@ -122,19 +122,46 @@ func TestEngineOutlastsInterruptButNotItsParent(t *testing.T) {
 }
 
 func TestEngineComesBackOnTheSameDSN(t *testing.T) {
-	ctx, dir := t.Context(), t.TempDir()
-	e := started(t, dir)
+	ctx := t.Context()
+	e, err := StartWithNative(ctx, library(t), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, e.Stop()) })
 	require.NoError(t, execute(ctx, e.DSN(), "CREATE TABLE t ENGINE = MergeTree ORDER BY n AS SELECT 7 AS n"))
 	idle, err := net.Dial("tcp", fmt.Sprint(host, ":", e.config.tcpPort))
 	require.NoError(t, err)
 	defer func() { _ = idle.Close() }()
 
 	// On the native protocol this makes the library abort.
-	require.Error(t, execute(ctx, strings.Replace(e.DSN(), e.config.password, "wrong", 1), "SELECT 1"))
+	require.Error(t, execute(ctx, strings.Replace(e.NativeDSN(), e.config.password, "wrong", 1), "SELECT 1"))
 	_, _ = io.Copy(io.Discard, idle)
 	require.Eventually(t, func() bool {
 		return execute(ctx, e.DSN(), "SELECT throwIf(sum(n) != 7) FROM t") == nil
 	}, time.Minute, pingInterval)
+}
+
+func TestEngineOutlastsClientsThatLeave(t *testing.T) {
+	e := started(t, t.TempDir())
+	// A restart would empty it.
+	require.NoError(t, execute(t.Context(), e.DSN(), "CREATE TABLE t ENGINE = Memory AS SELECT 7 AS n"))
+	options, err := clickhouse.ParseDSN(e.DSN())
+	require.NoError(t, err)
+	for i := range 100 {
+		conn, err := clickhouse.Open(options)
+		require.NoError(t, err)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i)*200*time.Microsecond)
+		if rows, err := conn.Query(ctx, "SELECT number FROM numbers(1000000)"); err == nil {
+			_ = rows.Close()
+		}
+		cancel()
+		_ = conn.Close()
+	}
+	stray, err := net.Dial("tcp", options.Addr[0])
+	require.NoError(t, err)
+	defer func() { _ = stray.Close() }()
+	_, err = stray.Write([]byte("\x00\x01 no request\r\n\r\n"))
+	require.NoError(t, err)
+	_, _ = io.Copy(io.Discard, stray)
+	require.NoError(t, execute(t.Context(), e.DSN(), "SELECT throwIf(sum(n) != 7) FROM t"))
 }
 
 func TestStartShowsWhyTheChildFailed(t *testing.T) {

@@ -81,9 +81,10 @@ func (p *process) await(ctx context.Context, c config) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	for {
-		err := execute(ctx, c.dsn("http", c.httpPort, ""), "SELECT 1")
+		dsn := c.dsn("http", c.httpPort, "")
+		err := execute(ctx, dsn, "SELECT 1")
 		if err == nil {
-			return execute(ctx, c.dsn("clickhouse", c.tcpPort, ""), "CREATE DATABASE IF NOT EXISTS "+database)
+			return execute(ctx, dsn, "CREATE DATABASE IF NOT EXISTS "+database)
 		}
 		select {
 		case <-p.exited:

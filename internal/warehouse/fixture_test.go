@@ -39,8 +39,8 @@ func migrated(t testing.TB, o warehouse.Options) *warehouse.Warehouse {
 }
 
 func eachProtocol(t *testing.T, test func(*testing.T, *warehouse.Warehouse)) {
-	t.Run("native", func(t *testing.T) { test(t, migrated(t, warehouse.Options{DSN: warehousetest.DSN(t)})) })
-	t.Run("http", func(t *testing.T) { test(t, migrated(t, warehouse.Options{DSN: warehousetest.HTTPDSN(t)})) })
+	t.Run("native", func(t *testing.T) { test(t, migrated(t, warehouse.Options{DSN: warehousetest.NativeDSN(t)})) })
+	t.Run("http", func(t *testing.T) { test(t, migrated(t, warehouse.Options{DSN: warehousetest.DSN(t)})) })
 }
 
 func ask(t testing.TB, w *warehouse.Warehouse, sql string) string {

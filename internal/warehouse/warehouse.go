@@ -60,6 +60,9 @@ func Open(o Options) (*Warehouse, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening ClickHouse: %w", err)
 	}
+	if options.Settings[cancelSetting] != nil {
+		conn = cancelling{conn}
+	}
 	stored, err := lru.New[string, time.Time](rememberedPrefixes)
 	return &Warehouse{conn: conn, retention: cmp.Or(o.Retention, DefaultRetention), hide: masker{off: o.Unmasked}, stored: stored}, err
 }

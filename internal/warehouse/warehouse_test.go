@@ -1,6 +1,8 @@
 package warehouse_test
 
 import (
+	"context"
+	"io"
 	"net"
 	"os"
 	"regexp"
@@ -126,6 +128,21 @@ func TestQuery(t *testing.T) {
 			assert.ErrorContains(t, w.Query(t.Context(), sql, &out, false), want)
 		}
 	})
+}
+
+func TestAQueryEndsWhenItsCallerLeaves(t *testing.T) {
+	w := migrated(t, warehouse.Options{DSN: warehousetest.DSN(t)})
+	running := func() bool { return ask(t, w, "KILL QUERY WHERE query LIKE 'SELECT format%AS endless%' TEST") != "" }
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	ended := make(chan error, 1)
+	go func() {
+		ended <- w.Query(ctx, "SELECT sum(sleepEachRow(0.01)) AS endless FROM system.numbers SETTINGS max_block_size = 1", io.Discard, false)
+	}()
+	require.Eventually(t, running, time.Minute, 10*time.Millisecond)
+	leave()
+	require.ErrorIs(t, <-ended, context.Canceled)
+	require.Eventually(t, func() bool { return !running() }, time.Minute, 10*time.Millisecond)
 }
 
 func TestDocumentedQueriesAnswer(t *testing.T) {

@@ -58,24 +58,24 @@ func embedded() (native, http string, err error) {
 	if dir, err = os.MkdirTemp("", "warehousetest"); err != nil {
 		return "", "", err
 	}
-	if running, err = engine.Start(context.Background(), library, dir); err != nil {
+	if running, err = engine.StartWithNative(context.Background(), library, dir); err != nil {
 		return "", "", err
 	}
-	return running.DSN(), running.HTTPDSN(), nil
+	return running.NativeDSN(), running.DSN(), nil
 }
 
-// DSN names an empty database that lasts as long as the test. The test fails if the engine cannot be had.
+// DSN names, over HTTP, an empty database that lasts as long as the test. The test fails if the engine cannot be had.
 func DSN(t testing.TB) string {
 	t.Helper()
 	require.NoError(t, startOnce())
-	return fresh(t, native)
+	return fresh(t, http)
 }
 
-// HTTPDSN is DSN for the HTTP protocol.
-func HTTPDSN(t testing.TB) string {
+// NativeDSN is DSN for the native protocol. A test that uses it must let each query finish, or the engine may abort.
+func NativeDSN(t testing.TB) string {
 	t.Helper()
 	require.NoError(t, startOnce())
-	return fresh(t, http)
+	return fresh(t, native)
 }
 
 func fresh(t testing.TB, dsn string) string {
