@@ -70,7 +70,7 @@ func (f *follower) subject() string { return "turn.*." + f.agent + ".*" }
 func (g *guard) reshaped(ctx context.Context, serving release.Serving) (bool, error) {
 	before, beforeErr := g.releases.Load(ctx, serving.Stable.Release)
 	after, err := g.releases.Load(ctx, serving.Rollout.Canary.Release)
-	if err = errors.Join(beforeErr, err); errors.Is(err, release.ErrInvalid) {
+	if err = errors.Join(beforeErr, err); errors.Is(err, release.ErrInvalid) || errors.Is(err, bus.ErrUnreadable) || errors.Is(err, jetstream.ErrObjectNotFound) {
 		return true, nil
 	}
 	return err == nil && !slices.EqualFunc(before.Routed, after.Routed, func(a, b *skill.Skill) bool { return a.Name == b.Name }), err
