@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/renameio/v2"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
@@ -26,7 +27,7 @@ func saveFile(t *testing.T, dir, name, text string) string {
 	t.Helper()
 	name = filepath.Join(dir, name)
 	require.NoError(t, os.MkdirAll(filepath.Dir(name), 0o755))
-	require.NoError(t, os.WriteFile(name, []byte(text), 0o600))
+	require.NoError(t, renameio.WriteFile(name, []byte(text), 0o600)) // a watcher must not see it empty
 	return name
 }
 

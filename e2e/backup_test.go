@@ -39,8 +39,7 @@ func TestABackupUnderLoadRestoresWithoutRepeatingAWrite(t *testing.T) {
 	t.Parallel()
 	stuck := newBarrier(t)
 	// The stuck call must outlast the backup. After the restore, its executor waits out what is left of this.
-	patient := files{"pay": strings.Replace(payingAgent["pay"], "timeout: 2s", "timeout: 25s", 1)}
-	w := newWorld(t, setup{embedded: true, traces: true, agent: patient, model: obedient, env: []string{"SKILLBUS_ACK_WAIT=2s"}})
+	w := newWorld(t, setup{embedded: true, traces: true, agent: payingWithin("25s"), model: obedient, env: []string{"SKILLBUS_ACK_WAIT=2s"}})
 	w.tools.HandleFunc("/pay", func(response http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Skillbus-User") == "slow" {
 			stuck.pass()

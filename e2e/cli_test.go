@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
@@ -41,8 +42,12 @@ func TestServePublishChatTrace(t *testing.T) {
 	require.Contains(t, run("", "publish", writeFolder(t, direct("second"))).stdout, "affected: greet")
 	reply := run("hi\n", "chat", "bot", "--json").stdout
 	require.Equal(t, "second", gjson.Get(reply, "text").Str)
+	counted := run("", "sql", "SELECT count() FROM turns")
+	for deadline := time.Now().Add(patience); strings.Contains(counted.stderr, "tracer is behind") && time.Now().Before(deadline); {
+		counted = run("", "sql", "SELECT count() FROM turns")
+	}
+	require.Equal(t, "2\n", counted.stdout)
 	require.Contains(t, run("", "trace", gjson.Get(reply, "id").Str).stdout, "second")
-	require.Equal(t, "2\n", run("", "sql", "SELECT count() FROM turns").stdout)
 
 	for cause, args := range map[string][]string{
 		"no agent named":    {"chat", "nobody"},

@@ -55,9 +55,10 @@ func newTripwire(t *testing.T, broker string, allowed int64) *tripwire {
 			if err != nil {
 				return
 			}
-			if _, _ = far.Write(frame); isWrite {
-				wire.writes.Add(1)
+			if isWrite && wire.writes.Add(1) == allowed {
+				near.Close() // the worker must not hear that its last write was stored
 			}
+			_, _ = far.Write(frame)
 		}
 		close(wire.tripped)
 	}()
@@ -106,13 +107,17 @@ func (w *world) send(user string, texts ...string) <-chan events.Reply {
 	return replies
 }
 
-var payingAgent = files{"pay": `
+var payingAgent = payingWithin("1m")
+
+// payingWithin is for the tests that wait until the time is up.
+func payingWithin(timeout string) files {
+	return files{"pay": `
 tools:
   - name: pay
     parameters: {type: object, properties: {bill: {type: integer}}}
     http: {url: "${TOOLS}/pay"}
-    timeout: 2s
-`}
+    timeout: ` + timeout}
+}
 
 var crashTurns = []string{`pay {"bill":1}`, "hello", `pay {"bill":2}`}
 
@@ -122,7 +127,7 @@ func crashWorld(t *testing.T, allowed int64, onPay func(victim *process)) (*worl
 }
 
 func crashWorldOf(t *testing.T, turns []string, allowed int64, onPay func(victim *process)) (*world, *tripwire, *process, <-chan events.Reply) {
-	w := newWorld(t, setup{agent: payingAgent, model: obedient, bare: true, env: []string{"SKILLBUS_ACK_WAIT=1s"}})
+	w := newWorld(t, setup{agent: payingWithin("4s"), model: obedient, bare: true, env: []string{"SKILLBUS_ACK_WAIT=1s"}})
 	wire, replies := newTripwire(t, w.Bus.Conn.ConnectedAddr(), allowed), w.send("ann", turns...)
 	started := make(chan *process, 1)
 	victim := sync.OnceValue(func() *process { return <-started })
@@ -217,7 +222,8 @@ func TestKillAWorkerAfterEachWriteOfALoneTurn(t *testing.T) {
 			await(t, wire.tripped)
 			require.NoError(t, victim.Process.Kill())
 			w.work("router", "assembler", "executor")
-			if reply := await(t, replies); write == "intent" {
+			// An intent that was slow to be stored is stored again, so any of these writes may be one.
+			if reply := await(t, replies); write == "intent" || reply.Status == events.StatusHandoff {
 				require.Equal(t, events.StatusHandoff, reply.Status)
 				require.Empty(t, w.called("pay"))
 			} else {

@@ -61,7 +61,7 @@ func TestAWriteWithNoKnownOutcomeHandsOffAtOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, setup{agent: payingAgent, model: script(modeltest.Use("pay", "{}"))})
+			w := newWorld(t, setup{agent: payingWithin("4s"), model: script(modeltest.Use("pay", "{}"))})
 			w.tools.Handle("/pay", handler)
 			reply := w.say("pay it")
 			require.Equal(t, events.StatusHandoff, reply.Status)

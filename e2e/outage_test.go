@@ -93,7 +93,7 @@ func (w *world) faultyLink(prefix string, pass func(frame []byte, first bool) bo
 // The wait for the lost write's answer outlasts the tool's time-out, which must then start again.
 func TestAWriteThatTheBrokerNeverAnswersIsMadeAgain(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, setup{agent: payingAgent, model: obedient, bare: true})
+	w := newWorld(t, setup{agent: payingWithin("4s"), model: obedient, bare: true})
 	w.tool("pay", http.StatusOK, "paid")
 	w.work("router", "assembler")
 	spawn(t, "executor", w.faultyLink("HPUB turn.done.", func(_ []byte, first bool) bool { return !first }))

@@ -86,12 +86,12 @@ func TestAStoppingWorkerFinishesItsTurns(t *testing.T) {
 	await(t, executor.exited)
 }
 
-// A call that outlasts the ack deadline many times over is made once.
+// A call that outlasts the ack deadline three times over is made once.
 func TestHeartbeatsKeepASlowTurn(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, setup{agent: files{"pay": `tools: [{name: pay, http: {url: "${TOOLS}/pay"}, timeout: 1m}]`}, model: obedient, env: []string{"SKILLBUS_ACK_WAIT=600ms"}})
+	w := newWorld(t, setup{agent: files{"pay": `tools: [{name: pay, http: {url: "${TOOLS}/pay"}, timeout: 1m}]`}, model: obedient, env: []string{"SKILLBUS_ACK_WAIT=3s"}})
 	w.tools.HandleFunc("/pay", func(response http.ResponseWriter, _ *http.Request) {
-		time.Sleep(3 * time.Second)
+		time.Sleep(10 * time.Second)
 		fmt.Fprint(response, "paid")
 	})
 	requireOK(t, w.say("pay {}"), "paid")

@@ -15,10 +15,12 @@ import (
 	"skillbus/internal/skill"
 )
 
-// The agents. The shop has the default limits; the other gives up soon, so that a hang does not take many minutes.
+// The agents. The shop has the default limits; the others have no breakers, and one gives up on the model soon, so
+// that a hang does not take many minutes.
 const (
 	shop      = "shop"
 	impatient = "impatient"
+	unbroken  = "unbroken"
 )
 
 func (p plan) toolTimeout() time.Duration { return max(p.ackWait, 5*time.Second) }
@@ -33,7 +35,9 @@ func (p plan) agents() (agents []*skill.Agent, _ error) {
     http: {method: POST, url: "${TOOLS}/tools/%[1]s", headers: {Worker: "${WORKER}"}}
 `, tool[0], tool[1], p.toolTimeout())
 	}
-	for name, limits := range map[string]string{shop: "{}", impatient: fmt.Sprintf("{model: %s, retries: 1, breaker_failures: 0}", p.ackWait/2)} {
+	for name, limits := range map[string]string{
+		shop: "{}", unbroken: "{retries: 1, breaker_failures: 0}", impatient: fmt.Sprintf("{model: %s, retries: 1, breaker_failures: 0}", p.ackWait/2),
+	} {
 		folder, err := skill.ReadFS(name, fstest.MapFS{
 			"agent.yaml":             {Data: []byte("env: [TOOLS, WORKER]\nlimits: " + limits)},
 			"skills/help/SKILL.md":   {Data: []byte("---\nname: help\ndescription: Helps with orders.\n---\nHelp the customer with their order.\n")},

@@ -71,6 +71,9 @@ func names(faults []fault) string {
 
 // outage is longer than the ack deadline, so that a worker's turns go to others while it still has them.
 func (p plan) outage(random *rand.Rand) time.Duration {
+	if p.sabotage != "" {
+		return 4 * p.ackWait // the damage shows only if another worker finishes the turn meanwhile
+	}
 	return p.ackWait*11/10 + time.Duration(random.Int64N(int64(p.ackWait/2)))
 }
 
@@ -102,7 +105,7 @@ func onWorker(kind string, h harm) func(context.Context, *rig, *rand.Rand) error
 		strike := sync.OnceFunc(func() { done <- h(r.fleet, m) })
 		if kind == "executor" || kind == "serve" {
 			r.backend.traps.Store(m.name, strike)
-			until(ctx, r.ackWait, func() bool { return len(done) > 0 })
+			until(ctx, max(r.ackWait, 5*time.Second), func() bool { return len(done) > 0 })
 		}
 		strike()
 		if mend := <-done; mend != nil {

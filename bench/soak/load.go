@@ -40,8 +40,8 @@ var kinds = map[string]kind{
 	"model-floods":   {impatient, "", 0, events.StatusError, events.CodeModelFailed},
 	"model-nonsense": {impatient, "", 0, events.StatusError, events.CodeModelFailed},
 	"tool-slow":      {shop, "pay", 0, events.StatusOK, ""},
-	"tool-hangs":     {impatient, "pay", 0, events.StatusHandoff, ""},
-	"tool-floods":    {impatient, "look", 0, events.StatusError, events.CodeToolFailed},
+	"tool-hangs":     {unbroken, "pay", 0, events.StatusHandoff, ""},
+	"tool-floods":    {unbroken, "look", 0, events.StatusError, events.CodeToolFailed},
 	"tool-nonsense":  {shop, "look", 0, events.StatusOK, ""},
 	"crash":          {shop, "", 0, events.StatusError, events.CodeCrashed},
 }
@@ -93,8 +93,10 @@ func newLoad(r *rig) (l *load, err error) {
 	if l.js, err = jetstream.New(l.conn); err != nil {
 		return nil, err
 	}
-	if _, err = l.conn.Subscribe("chat.out.shop.*", l.hear); err == nil {
-		_, err = r.admin.Conn.Subscribe("chat.out.impatient.*", l.hear)
+	for agent, conn := range map[string]*nats.Conn{shop: l.conn, impatient: r.admin.Conn, unbroken: r.admin.Conn} {
+		if err == nil {
+			_, err = conn.Subscribe("chat.out."+agent+".*", l.hear)
+		}
 	}
 	return l, err
 }

@@ -21,7 +21,7 @@ await check(site, async (page) => {
 
   await follows("playground", "main");
   await presses("hello there");
-  await sees("echo: hello there");
+  await page.locator(".bubble.chosen", { hasText: "echo: hello there" }).waitFor();
   await writes("Message", hostile);
   await sees(`echo: ${hostile}`);
   await page.locator(".bubble.chosen", { hasText: hostile }).waitFor();
