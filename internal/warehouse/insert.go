@@ -157,7 +157,7 @@ func store[Row any](ctx context.Context, w *Warehouse, table string, rows []Row)
 	if len(rows) == 0 {
 		return nil
 	}
-	err := send(ctx, w.conn, table, rows)
+	err := send(ctx, w, table, rows)
 	switch {
 	case err == nil:
 		return nil

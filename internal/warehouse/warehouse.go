@@ -41,6 +41,7 @@ type Options struct {
 // Warehouse is a ClickHouse database of traces. It is safe for concurrent use.
 type Warehouse struct {
 	conn      driver.Conn
+	overHTTP  bool
 	retention time.Duration
 	hide      masker
 	// stored has the day for which each prefix was last written.
@@ -64,7 +65,10 @@ func Open(o Options) (*Warehouse, error) {
 		conn = cancelling{conn}
 	}
 	stored, err := lru.New[string, time.Time](rememberedPrefixes)
-	return &Warehouse{conn: conn, retention: cmp.Or(o.Retention, DefaultRetention), hide: masker{off: o.Unmasked}, stored: stored}, err
+	return &Warehouse{
+		conn: conn, overHTTP: options.Protocol == clickhouse.HTTP,
+		retention: cmp.Or(o.Retention, DefaultRetention), hide: masker{off: o.Unmasked}, stored: stored,
+	}, err
 }
 
 func parseDSN(dsn string) (*clickhouse.Options, error) {
